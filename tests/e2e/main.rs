@@ -11,6 +11,7 @@ mod deletes;
 mod demo;
 mod exchange;
 mod filters;
+mod formats;
 mod google_drive;
 mod grants;
 mod harness;

@@ -62,7 +62,7 @@ impl Mirror {
     fn spawn_reading(&self, name: &str, arguments: &[&str], stdin: Stdio) -> Child {
         // All tests share one compile cache, and none touches the user's.
         let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("home");
-        Command::new(env!("CARGO_BIN_EXE_tidegate"))
+        Command::new(std::env::var_os("TIDEGATE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tidegate").into()))
             .args(arguments)
             .current_dir(self.folder.path())
             .env_clear()

@@ -1,0 +1,44 @@
+//! Stores that other builds wrote.
+
+mod sample;
+mod story;
+
+use std::{env, path::Path};
+
+use tidegate_sim::Kind;
+
+use self::{sample::Sample, story::Sources};
+use crate::harness::count;
+
+fn assert_opens_whole_and_syncs_on(stem: &Path) {
+    let (sample, mirror) = Sample::unpack(stem);
+    sample.assert_whole(&mirror);
+
+    // The sources are on other ports now, so each feed is listed again and compared with the stored rows.
+    let sources = Sources::start();
+    sources.change(|_| {});
+    mirror.configure(&sources.config());
+    mirror.changes();
+    mirror.run(&[]).exits(3).says("held");
+    assert_eq!(mirror.changes(), [format!("upsert Documents/{}", story::FAILED)]);
+    assert_eq!(count(&sources.company.tenant.wire.log(), Kind::Download), 1);
+
+    mirror.command(&["connector", "release", "sharepoint"]).exits(0);
+    assert_eq!(mirror.changes().iter().filter(|change| change.starts_with("delete Archive/")).count(), 20);
+    mirror.assert_settled();
+    mirror.serve().get("/v1/records", &sample.token).is(200);
+}
+
+#[test]
+fn a_store_of_format_1_opens_whole_and_a_sync_goes_on_from_it() {
+    assert_opens_whole_and_syncs_on(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/store/format-1"));
+}
+
+/// `TIDEGATE_SAMPLE_STORE=PATH` keeps it, as the fixture of a new format.
+#[test]
+fn a_store_of_this_build_can_be_packed_and_moved() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let stem = env::var_os("TIDEGATE_SAMPLE_STORE").map_or(folder.path().join("sample"), Into::into);
+    Sample::write(&stem);
+    assert_opens_whole_and_syncs_on(&stem);
+}
