@@ -58,6 +58,11 @@ impl ConfigFile {
         }
     }
 
+    /// A pipe or a device, which gives its text only once.
+    pub fn is_stream(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|metadata| !metadata.is_file())
+    }
+
     pub fn parse(&self, text: &str) -> Draft {
         Draft::parse(text, self.path.parent().unwrap_or(Path::new("")))
     }

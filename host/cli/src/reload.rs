@@ -22,8 +22,10 @@ struct Sources {
 }
 
 impl Sources {
-    fn read(file: &ConfigFile, registry: &Registry) -> anyhow::Result<Sources> {
-        Ok(Sources { text: file.text().map_err(|error| error.to_string()), installed: registry.pinned_digests()? })
+    fn read(file: &ConfigFile, in_use: &str, registry: &Registry) -> anyhow::Result<Sources> {
+        let text =
+            if file.is_stream() { Ok(in_use.to_owned()) } else { file.text().map_err(|error| error.to_string()) };
+        Ok(Sources { text, installed: registry.pinned_digests()? })
     }
 }
 
@@ -35,7 +37,7 @@ pub async fn follow(file: ConfigFile, service: Service, mut text: String, instal
     let mut seen = tried.clone();
     while service.stop().run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.is_some() {
         // A store that cannot be read is reported by the scheduler.
-        let Ok(sources) = tokio::task::block_in_place(|| Sources::read(&file, &registry)) else { continue };
+        let Ok(sources) = tokio::task::block_in_place(|| Sources::read(&file, &text, &registry)) else { continue };
         // A file that is half written may be valid, and would hold the records of the connections that it lacks.
         let is_steady = std::mem::replace(&mut seen, sources.clone()) == sources;
         if !is_steady || sources == tried {

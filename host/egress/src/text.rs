@@ -30,7 +30,9 @@ pub fn read_small_file(path: &Path) -> Result<String, SetupError> {
     let read = || {
         let mut bytes = Vec::new();
         if File::open(path)?.take(MAX_SMALL_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_SMALL_FILE_BYTES {
-            return Err(io::Error::other("it is over 4 MiB"));
+            return Err(io::Error::other(
+                "it is over 4 MiB; name the file that holds just the secret or the certificates",
+            ));
         }
         decode(&bytes).map(Cow::into_owned).ok_or_else(|| io::Error::other("it is not text"))
     };

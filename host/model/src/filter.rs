@@ -64,7 +64,7 @@ fn has_extension(path: &str, extensions: &[String]) -> bool {
 }
 
 /// As in `.gitignore`, a glob with no inner `/` matches at any depth, and a folder's match covers its contents.
-fn compile(globs: &[String]) -> Result<GlobSet, globset::Error> {
+pub(crate) fn compile(globs: &[String]) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
     for glob in globs {
         // globset folds only ASCII, so both sides are put in lower case instead.

@@ -1,6 +1,7 @@
 //! Tidegate's types and decisions. Nothing here does I/O or reads a clock.
 
 pub mod access;
+pub mod bounds;
 pub mod config;
 pub mod contract;
 pub mod effective;

@@ -1,9 +1,9 @@
 //! `tidegate access`
 
-use std::io;
+use std::io::{self, Read};
 
 use serde::Serialize;
-use tidegate_model::{Principal, id::RecordId};
+use tidegate_model::{Principal, id::RecordId, sync::shorten};
 
 use crate::{
     config_file::ConfigFile,
@@ -11,6 +11,9 @@ use crate::{
     output::Out,
     select,
 };
+
+/// Room for well over a million ids.
+const MAX_STDIN_BYTES: u64 = 64 << 20;
 
 /// Print those of some record ids that a person may read
 #[derive(clap::Args)]
@@ -28,12 +31,21 @@ struct Readable {
     id: RecordId,
 }
 
+fn read_stdin() -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    if io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_STDIN_BYTES {
+        return Err(usage(format!("the ids on stdin are over {} MiB; check them in batches", MAX_STDIN_BYTES >> 20)));
+    }
+    String::from_utf8(bytes).map_err(|_| usage("the ids on stdin are not UTF-8; save them with that encoding"))
+}
+
 impl Access {
     pub fn run(self, file: &ConfigFile, out: &mut Out) -> anyhow::Result<Exit> {
         let config = file.load()?;
-        let text = if self.ids.is_empty() { io::read_to_string(io::stdin())? } else { self.ids.join(" ") };
+        let text = if self.ids.is_empty() { read_stdin()? } else { self.ids.join(" ") };
         let parse = |word: &str| {
-            word.parse().map_err(|_| usage(format!("`{word}` is not a record id; `tidegate records` lists them")))
+            word.parse()
+                .map_err(|_| usage(format!("`{}` is not a record id; `tidegate records` lists them", shorten(word))))
         };
         let ids = text.trim_start_matches('\u{feff}').split_whitespace().map(parse).collect::<Result<Vec<_>, _>>()?;
         let reader = select::mirror(&config)?.reader(&config.connections)?;

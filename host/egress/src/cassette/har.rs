@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::{Value, value::RawValue};
 use tidegate_model::{
     Timestamp,
+    bounds::json::check_tree,
     contract::{Failure, Headers},
     manifest::{Bases, Subjects},
 };
@@ -23,8 +24,15 @@ pub struct File {
 #[derive(Deserialize)]
 pub struct Log {
     pub entries: Vec<Entry<String>>,
-    #[serde(rename = "_tidegate")]
+    #[serde(rename = "_tidegate", deserialize_with = "bounded_index")]
     pub index: Index,
+}
+
+/// Unlike the entries, it holds JSON of any shape.
+fn bounded_index<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Index, D::Error> {
+    let text = <&RawValue>::deserialize(deserializer)?.get();
+    check_tree(text.as_bytes()).map_err(|flaw| D::Error::custom(format!("`_tidegate` {flaw}")))?;
+    serde_json::from_str(text).map_err(|error| D::Error::custom(format!("{error} of `_tidegate`, which ends")))
 }
 
 #[derive(Serialize, Deserialize)]

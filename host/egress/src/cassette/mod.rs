@@ -15,8 +15,7 @@ pub use record::{Recorder, Take, Track};
 pub use replay::{Cassette, Player};
 use tidegate_model::Timestamp;
 
-/// A cassette is replayed from memory.
-const MAX_BYTES: u64 = 1 << 30;
+use crate::json_file::MAX_BYTES;
 
 /// Where a recorded run began.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +33,8 @@ pub enum CassetteError {
     Write { path: PathBuf, cause: io::Error },
     #[error("the cassette is over {} MiB; record a smaller scope", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("the cassette does not fit in memory; record a smaller scope, or allow this process more")]
+    OutOfMemory,
     #[error("the cassette is not one that `--record` wrote, or is damaged: {0}; record it again")]
     Invalid(String),
     #[error("the cassette has no recording of `{name}`; it holds {known}")]

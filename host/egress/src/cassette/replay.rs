@@ -2,8 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fs,
-    io::Read,
+    io,
     path::Path,
     sync::{Arc, Mutex},
 };
@@ -12,15 +11,16 @@ use base64::prelude::*;
 use tidegate_model::{
     contract::{Failure, Headers, Response},
     manifest::{GrantedRequest, Policy},
+    sync::shorten,
 };
 use url::Url;
 
 use super::{
-    CassetteError, MAX_BYTES, Setup, Start,
+    CassetteError, Setup, Start,
     har::{self, Fault},
     redact::Redactor,
 };
-use crate::{DownloadError, lock, stats::Counters, text};
+use crate::{DownloadError, JsonFileError, json_file, lock, stats::Counters};
 
 /// A URL, the guest's headers in order, and the subject.
 type Key = (String, Headers, Option<String>);
@@ -37,23 +37,23 @@ struct Recording {
 
 impl Cassette {
     pub fn open(path: impl AsRef<Path>) -> Result<Cassette, CassetteError> {
-        let unreadable = |cause| CassetteError::Read { path: path.as_ref().to_owned(), cause };
-        let file = fs::File::open(&path).map_err(unreadable)?;
-        if file.metadata().map_err(unreadable)?.len() > MAX_BYTES {
-            return Err(CassetteError::TooLarge);
-        }
-        let mut bytes = Vec::new();
-        file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-        Cassette::from_bytes(&bytes)
+        Cassette::parse(json_file::open(path.as_ref()), path.as_ref())
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Cassette, CassetteError> {
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(CassetteError::TooLarge);
-        }
-        let text = text::decode(bytes).ok_or_else(|| CassetteError::Invalid("it is not text".to_owned()))?;
+        Cassette::parse(json_file::read(bytes), Path::new(""))
+    }
+
+    fn parse(text: Result<String, JsonFileError>, path: &Path) -> Result<Cassette, CassetteError> {
+        let text = text.map_err(|error| match error {
+            JsonFileError::Read(cause) if cause.kind() == io::ErrorKind::OutOfMemory => CassetteError::OutOfMemory,
+            JsonFileError::Read(cause) => CassetteError::Read { path: path.to_owned(), cause },
+            JsonFileError::TooLarge => CassetteError::TooLarge,
+            flaw => CassetteError::Invalid(format!("it {flaw}")),
+        })?;
         let har::File { log } =
-            serde_json::from_str(&text).map_err(|error| CassetteError::Invalid(error.to_string()))?;
+            serde_json::from_str(&text).map_err(|error| CassetteError::Invalid(shorten(&error.to_string())))?;
+        drop(text);
         if log.index.format != har::FORMAT {
             return Err(CassetteError::Invalid(format!("its format is {}, not {}", log.index.format, har::FORMAT)));
         }

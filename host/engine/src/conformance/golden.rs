@@ -1,18 +1,14 @@
 //! The file that says what a cassette should come to. It is compared as JSON, so its layout does not matter.
 
 use std::{
-    fs::{self, File},
-    io::{self, Read},
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use serde_json::Value;
-use tidegate_egress::decode_text;
+use tidegate_egress::{JsonFileError, read_json_file};
 
 use super::{Result, TestError, Verdict, diff::diff};
-
-/// It says less of each document than its cassette does, which has the same limit.
-const MAX_BYTES: u64 = 1 << 30;
 
 pub struct Golden {
     path: PathBuf,
@@ -24,21 +20,23 @@ impl Golden {
     /// With `update`, a file that is no JSON counts as absent, so that a merge conflict in it can be overwritten.
     pub fn open(path: &Path, update: bool) -> Result<Golden> {
         let invalid = |problem| TestError::Input { path: path.to_owned(), problem };
-        let mut bytes = Vec::new();
-        let stored = match File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => return Err(invalid(format!("cannot read the golden file: {error}"))),
-            Ok(size) if size as u64 > MAX_BYTES => return Err(invalid("the golden file is over 1 GiB".into())),
-            Ok(_) => match serde_json::from_str::<Value>(&decode_text(&bytes).unwrap_or_default()) {
-                Ok(stored) if stored.get("log").is_some() => {
-                    return Err(invalid("this is a cassette; name another file with `--golden`".into()));
-                }
-                Ok(stored) => Some(stored),
-                Err(_) if update => None,
-                Err(error) => {
-                    return Err(invalid(format!("the golden file is not JSON ({error}); `--update` rewrites it")));
-                }
-            },
+        let parsed = match read_json_file(path) {
+            Ok(text) => {
+                serde_json::from_str::<Value>(&text).map(Some).map_err(|error| format!("is not JSON ({error})"))
+            }
+            Err(JsonFileError::Read(error)) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error @ (JsonFileError::Read(_) | JsonFileError::TooLarge)) => {
+                return Err(invalid(format!("the golden file {error}; name another with `--golden`")));
+            }
+            Err(flaw) => Err(flaw.to_string()),
+        };
+        let stored = match parsed {
+            Ok(Some(stored)) if stored.get("log").is_some() => {
+                return Err(invalid("this is a cassette; name another file with `--golden`".into()));
+            }
+            Ok(stored) => stored,
+            Err(_) if update => None,
+            Err(problem) => return Err(invalid(format!("the golden file {problem}; `--update` rewrites it"))),
         };
         Ok(Golden { path: path.to_owned(), stored, update })
     }

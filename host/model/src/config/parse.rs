@@ -12,10 +12,18 @@ use super::{
     table::{Field, Table},
     values,
 };
+use crate::{bounds, filter};
 
 /// Room for thousands of connections.
 pub const MAX_CONFIG_BYTES: usize = 4 << 20;
 
+/// Parsing on past a syntax error can find another in every byte, and keeps them all.
+const MAX_RECOVERED_BYTES: usize = 256 << 10;
+const MAX_CONNECTIONS: usize = 10_000;
+const MAX_GLOBS: usize = 5000;
+const MAX_GLOB_LIST_BYTES: usize = 256 << 10;
+/// A shorter list always compiles, so no command need spend the time to find out.
+const SAFE_GLOB_LIST_BYTES: usize = 1024;
 const MAX_CONCURRENCY: u32 = 1024;
 pub(super) const MINUTE: Duration = Duration::from_mins(1);
 const HOUR: Duration = Duration::from_hours(1);
@@ -42,19 +50,9 @@ pub(super) struct Origin {
 impl Draft {
     /// `folder` is the one that holds the file; relative paths start there.
     pub fn parse(text: &str, folder: &Path) -> Draft {
-        let too_large = text.len() > MAX_CONFIG_BYTES;
-        let text = if too_large { "" } else { text };
-        let (document, syntax_errors) = DeTable::parse_recoverable(text);
-        let report = Report::new(text, &syntax_errors);
-        if too_large {
-            report.add(
-                "",
-                1,
-                format!("the file is over {} MiB; split it into several configs", MAX_CONFIG_BYTES >> 20),
-            );
-        }
+        let (document, report) = read_document(text);
 
-        let mut root = Table::new(document.get_ref(), String::new(), &report);
+        let mut root = Table::new(&document, String::new(), &report);
         let mut path = |key| root.get(key)?.parse(|text| values::path(text, folder));
         let data_dir = path("data_dir").unwrap_or_else(|| folder.join(".tidegate"));
         let ca_file = path("ca_file");
@@ -64,9 +62,15 @@ impl Draft {
 
         let (mut connections, mut origins) = (Vec::new(), BTreeMap::new());
         let connectors = root.get("connectors").and_then(|field| field.table());
-        for connector in connectors.iter().flat_map(Table::fields) {
+        'connectors: for connector in connectors.iter().flat_map(Table::fields) {
             for (field, mut connection) in named_connections(&connector) {
-                let Some(table) = field.table() else { continue };
+                if connections.len() == MAX_CONNECTIONS {
+                    field.problem(format!(
+                        "there are over {MAX_CONNECTIONS} connections; split them into several configs"
+                    ));
+                    break 'connectors;
+                }
+                let Some(table) = field.table().filter(|_| !report.is_full()) else { continue };
                 let auth_type = read_connection(table, &mut connection, &home);
                 let origin = Origin { path: field.path().to_owned(), line: field.line(), auth_type };
                 match origins.insert(connection.name.clone(), origin) {
@@ -99,6 +103,26 @@ impl Draft {
     pub fn finish(self) -> Result<Config, ConfigError> {
         self.report.finish().map(|()| self.config)
     }
+}
+
+/// A text that is past a bound reads as empty, with that as its one problem.
+fn read_document(text: &str) -> (DeTable<'_>, Report) {
+    let (offset, problem) = if text.len() > MAX_CONFIG_BYTES {
+        (0, format!("the file is over {} MiB; split it into several configs", MAX_CONFIG_BYTES >> 20))
+    } else if let Err((offset, excess)) = bounds::toml::check(text) {
+        (offset, excess.to_string())
+    } else if text.len() > MAX_RECOVERED_BYTES {
+        return match DeTable::parse(text) {
+            Ok(document) => (document.into_inner(), Report::new(text, &[])),
+            Err(error) => (DeTable::new(), Report::new(text, &[error])),
+        };
+    } else {
+        let (document, errors) = DeTable::parse_recoverable(text);
+        return (document.into_inner(), Report::new(text, &errors));
+    };
+    let report = Report::new(&text[..offset], &[]);
+    report.add("", report.line_at(offset), problem);
+    (DeTable::new(), report)
 }
 
 /// The tables under `[connectors.CONNECTOR]`, each with a connection of that name to fill in.
@@ -180,10 +204,24 @@ fn read_connection(mut table: Table<'_>, connection: &mut Connection, home: &Hom
     auth_type
 }
 
+fn read_globs(field: Field<'_>) -> Option<Vec<String>> {
+    let remedy = "merge some with wildcards, or split the connection";
+    let texts = field.list(values::any)?;
+    let bytes: usize = texts.iter().map(String::len).sum();
+    if texts.len() > MAX_GLOBS || bytes > MAX_GLOB_LIST_BYTES {
+        return field.refuse(format!("has over {MAX_GLOBS} patterns or {} KiB; {remedy}", MAX_GLOB_LIST_BYTES >> 10));
+    }
+    let globs = field.list(values::glob)?;
+    if bytes > SAFE_GLOB_LIST_BYTES && filter::compile(&globs).is_err() {
+        return field.refuse(format!("has patterns that are too complex to match together; {remedy}"));
+    }
+    Some(globs)
+}
+
 fn read_filters(table: &mut Table<'_>, filters: &mut Filters) {
     let mut get = |key| table.get(key);
-    set(&mut filters.include, get("include").and_then(|it| it.list(values::glob)));
-    set(&mut filters.exclude, get("exclude").and_then(|it| it.list(values::glob)));
+    set(&mut filters.include, get("include").and_then(read_globs));
+    set(&mut filters.exclude, get("exclude").and_then(read_globs));
     set(&mut filters.file_types, get("file_types").and_then(|it| it.list(values::extension)));
     set(&mut filters.exclude_labels, get("exclude_labels").and_then(|it| it.list(values::any)));
     set(&mut filters.max_item_bytes, get("max_item_mb").and_then(|it| it.mebibytes()));

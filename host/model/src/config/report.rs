@@ -6,6 +6,9 @@ use std::{
     fmt,
 };
 
+/// More than anyone mends in one go. Finding the nearest key for each of a million would take minutes.
+const MAX_PROBLEMS: usize = 200;
+
 /// One mistake. The message names the fix, and never quotes a line: any line may hold a secret.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Problem {
@@ -13,7 +16,7 @@ pub struct Problem {
     pub message: String,
 }
 
-/// Every mistake in a file, in the order of its lines.
+/// The mistakes in a file, in the order of its lines.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct ConfigError {
     pub problems: Vec<Problem>,
@@ -48,6 +51,9 @@ impl Report {
             faulty: RefCell::default(),
         };
         for error in syntax_errors {
+            if report.is_full() {
+                break;
+            }
             let line = report.line_at(error.span().map_or(0, |span| span.start));
             let source = text[report.line_starts[line - 1]..].lines();
             report.syntax.entry(line).or_insert_with(|| {
@@ -71,6 +77,9 @@ impl Report {
     }
 
     pub fn add(&self, path: &str, line: usize, message: String) {
+        if self.is_full() {
+            return;
+        }
         self.faulty.borrow_mut().insert(path.to_owned());
         if !self.syntax.contains_key(&line) {
             self.problems.borrow_mut().insert(Problem { line, message });
@@ -90,14 +99,24 @@ impl Report {
         !self.is_valid_toml() || self.faulty.borrow().contains(path)
     }
 
+    pub fn is_full(&self) -> bool {
+        self.syntax.len() + self.problems.borrow().len() >= MAX_PROBLEMS
+    }
+
     pub fn has_problems(&self) -> bool {
         !self.is_valid_toml() || !self.problems.borrow().is_empty()
     }
 
     pub fn finish(self) -> Result<(), ConfigError> {
+        let is_full = self.is_full();
         let mut problems = self.problems.into_inner();
         problems.extend(self.syntax.into_iter().map(|(line, message)| Problem { line, message }));
-        if problems.is_empty() { Ok(()) } else { Err(ConfigError { problems: problems.into_iter().collect() }) }
+        let mut problems = Vec::from_iter(problems);
+        if let Some(&Problem { line, .. }) = problems.last().filter(|_| is_full) {
+            let message = format!("checking stopped after {MAX_PROBLEMS} mistakes; mend these to see any others");
+            problems.push(Problem { line, message });
+        }
+        if problems.is_empty() { Ok(()) } else { Err(ConfigError { problems }) }
     }
 }
 

@@ -83,7 +83,8 @@ impl<'a> Table<'a> {
     /// Refuses the keys that nobody asked for, with `explain`'s message where it has a better one than a guess.
     pub fn finish(self, explain: impl Fn(&str) -> Option<String>) {
         let known: Vec<&str> = self.known.iter().map(String::as_str).collect();
-        for field in self.fields().iter().filter(|field| !known.contains(&field.key)) {
+        let fields = self.fields();
+        for field in fields.iter().filter(|field| !known.contains(&field.key)).take_while(|_| !self.report.is_full()) {
             let meant = nearest(field.key, known.iter().copied()).unwrap_or(field.key);
             let message = explain(field.key)
                 .unwrap_or_else(|| format!("unknown key `{}`; {}", shorten(field.key), suggest(field.key, &known)));

@@ -256,7 +256,7 @@ fn input_past_a_limit_is_refused() {
     let nested = |depth| format!("settings.mode = {}1{}", "[".repeat(depth), "]".repeat(depth));
     let error = load(&with("settings", &nested(MAX_SETTINGS_DEPTH + 1)).0).unwrap_err();
     assert!(error.to_string().contains("levels deep"), "{error}");
-    check_one_problem("settings", &nested(100_000), "not valid TOML");
+    check_one_problem("settings", &nested(100_000), "more than 64 levels deep");
 }
 
 #[test]

@@ -9,9 +9,12 @@ use toml::{
 };
 
 use super::{Manifest, refusal::printable, validate};
+use crate::bounds;
 
 /// Some fifty times the size of a manifest for a large API.
 const MAX_BYTES: usize = 256 << 10;
+/// Two for every route. Each may compile to a megabyte, which the host keeps.
+const MAX_PATTERNS: usize = 512;
 /// Enough to mend a manifest in one go, and few enough to read.
 const MAX_PROBLEMS: usize = 20;
 
@@ -53,6 +56,7 @@ impl Manifest {
         if text.len() > MAX_BYTES {
             return Err(fail(vec![(0, format!("the manifest is over {} KiB; shorten it", MAX_BYTES >> 10))]));
         }
+        bounds::toml::check(text).map_err(|(offset, excess)| fail(vec![(offset, excess.to_string())]))?;
         let syntax = |error: toml::de::Error| {
             fail(vec![(error.span().map_or(0, |span| span.start), error.message().replace('\n', "; "))])
         };
@@ -64,6 +68,11 @@ impl Manifest {
             return Err(fail(found));
         }
         let manifest = Manifest::deserialize(Deserializer::from(table)).map_err(syntax)?;
+        let patterns: usize = manifest.routes.iter().map(|route| route.require.len() + route.refuse.len()).sum();
+        if patterns > MAX_PATTERNS {
+            let message = format!("the routes have over {MAX_PATTERNS} regular expressions; merge some routes");
+            return Err(fail(vec![(offset_of(&root, &["routes".to_owned()]), message)]));
+        }
         let problems = validate::problems(&manifest);
         if problems.is_empty() {
             return Ok(manifest);

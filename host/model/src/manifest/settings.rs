@@ -3,11 +3,14 @@
 use jsonschema::{PatternOptions, ValidationError, error::ValidationErrorKind};
 use serde_json::{Map, Value};
 
-use super::{Manifest, refusal::printable};
+use super::{Manifest, pattern::MAX_COMPILED_BYTES, refusal::printable};
 use crate::config::nearest;
 
 /// Top-level keywords that an empty object always satisfies.
 const PASSIVE_KEYWORDS: [&str; 5] = ["additionalProperties", "description", "properties", "title", "type"];
+const MAX_PATTERNS: usize = 128;
+/// Each checks the schemas beside it again, so nested ones multiply the work.
+const MAX_UNEVALUATED: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SettingsProblem {
@@ -39,7 +42,8 @@ impl Manifest {
             return Ok(filled);
         }
         // The default engine backtracks, and the patterns are a stranger's.
-        let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
+        let options =
+            jsonschema::options().with_pattern_options(PatternOptions::regex().size_limit(MAX_COMPILED_BYTES));
         let validator = options.build(schema).map_err(|error| {
             let message = format!("the settings schema of `{}` is invalid ({error}); tell its author", self.name);
             vec![SettingsProblem::new(None, &message)]
@@ -97,19 +101,30 @@ pub(super) fn check_schema_shape(schema: &Value) -> Result<(), String> {
     if schema.get("properties").is_some_and(|all| !all.is_object()) || properties(schema).any(|(_, p)| !p.is_object()) {
         return Err(r#"each of `settings.properties` must be a schema, such as `{ type = "string" }`"#.to_owned());
     }
-    if has_reference(schema) {
+    // References can name files and URLs, loop, or make checking exponential.
+    if count(schema, &|key, _| matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef").into()) > 0 {
         return Err("the settings schema may not use `$ref`; write the schema out in place".to_owned());
+    }
+    let patterns = |key: &str, value: &Value| match key {
+        "patternProperties" => value.as_object().map_or(0, Map::len),
+        _ => usize::from(key == "pattern"),
+    };
+    if count(schema, &patterns) > MAX_PATTERNS {
+        return Err(format!("the settings schema has over {MAX_PATTERNS} patterns; check the rest in the connector"));
+    }
+    if count(schema, &|key, _| matches!(key, "unevaluatedProperties" | "unevaluatedItems").into()) > MAX_UNEVALUATED {
+        return Err(format!(
+            "the settings schema has over {MAX_UNEVALUATED} `unevaluated…` keywords; use `additionalProperties` or `items`"
+        ));
     }
     Ok(())
 }
 
-/// References can name files and URLs, loop, or make checking exponential.
-fn has_reference(value: &Value) -> bool {
+/// The sum of `weigh` over every key and its value, at any depth.
+fn count(value: &Value, weigh: &impl Fn(&str, &Value) -> usize) -> usize {
     match value {
-        Value::Array(items) => items.iter().any(has_reference),
-        Value::Object(object) => object.iter().any(|(key, inner)| {
-            matches!(key.as_str(), "$ref" | "$dynamicRef" | "$recursiveRef") || has_reference(inner)
-        }),
-        _ => false,
+        Value::Array(items) => items.iter().map(|item| count(item, weigh)).sum(),
+        Value::Object(object) => object.iter().map(|(key, inner)| weigh(key, inner) + count(inner, weigh)).sum(),
+        _ => 0,
     }
 }

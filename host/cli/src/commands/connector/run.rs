@@ -55,8 +55,10 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, file: &ConfigFile, out: &mut Out) -> anyhow::Result<Exit> {
+        // A bad cassette is refused before any connector is compiled.
+        let cassette = self.replay.as_ref().map(Cassette::open).transpose().map_err(Error::from)?;
         let mut selection = Selection::load(file, self.name.as_deref()).await?;
-        let traffic = self.traffic(&mut selection)?;
+        let traffic = self.traffic(cassette, &mut selection)?;
         let prepared = selection.prepare(&traffic)?;
         let mirror = selection.mirror.clone().map_or_else(|| Mirror::open(&selection.config.data_dir), Ok)?;
         let stop = stop::on_signal()?;
@@ -83,11 +85,10 @@ impl Run {
     }
 
     /// A replay leaves out the connections that were not recorded, unless none would remain.
-    fn traffic(&self, selection: &mut Selection) -> Result<Traffic, Error> {
-        let Some(path) = &self.replay else {
+    fn traffic(&self, cassette: Option<Cassette>, selection: &mut Selection) -> Result<Traffic, Error> {
+        let Some(cassette) = cassette else {
             return Ok(self.record.as_ref().map(Recorder::create).transpose()?.map_or(Traffic::Live, Traffic::Record));
         };
-        let cassette = Cassette::open(path)?;
         let recorded = cassette.connections();
         if selection.connections.iter().any(|it| recorded.contains(&it.name)) {
             for absent in selection.connections.extract_if(.., |it| !recorded.contains(&it.name)) {
