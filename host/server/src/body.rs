@@ -6,50 +6,100 @@ use axum::{
     body::{Body, HttpBody},
     http::StatusCode,
 };
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tidegate_model::bounds::json::{Flaw, Gauge};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, timeout},
+};
 
 use crate::error::{ApiError, Result};
 
 /// Room for 10,000 ids, several times over.
 const MAX_JSON_BYTES: usize = 2 << 20;
 const MAX_SILENCE: Duration = Duration::from_secs(30);
-
-/// Bytes of large bodies that may be in memory at once. Further ones wait their turn.
-static ROOM: Semaphore = Semaphore::const_new(256 << 20);
-/// A body under this size never waits behind a large one.
+/// Below this, a body would keep its room from others for hours.
+const MIN_BYTES_PER_SECOND: f64 = 8192.0;
+/// A body up to this size does not share its room with larger ones.
 const SMALL_BYTES: usize = 1 << 20;
+
+/// Bytes of bodies that may be in memory at once. Further bodies wait their turn, unread.
+pub struct Room {
+    small: Semaphore,
+    large: Semaphore,
+}
+
+pub static CALLERS: Room = Room::new(64 << 20, 192 << 20);
+/// Webhooks are read before their proof is checked, so they cannot take a caller's room.
+pub static STRANGERS: Room = Room::new(32 << 20, 0);
 
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Keep the permit for as long as the bytes, or anything made of them.
-pub async fn read(body: Body, max_bytes: usize) -> Result<(Bytes, Option<SemaphorePermit<'static>>)> {
-    let too_large = || ApiError::too_large(format!("this route takes a body of at most {} MiB", max_bytes >> 20));
-    let stated = usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= max_bytes);
-    let stated = stated.ok_or_else(too_large)?;
-    let most = if body.size_hint().exact().is_some() { stated } else { max_bytes };
-    let (mut chunks, mut bytes, mut permit) = (body.into_data_stream(), BytesMut::new(), None);
-    let silent = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "TIMEOUT", "the body stopped arriving; send it again");
-    while let Some(chunk) = tokio::time::timeout(MAX_SILENCE, chunks.next()).await.map_err(silent)? {
-        let chunk = chunk.map_err(|error| ApiError::invalid(format!("the body broke off: {error}")))?;
-        let size = bytes.len() + chunk.len();
-        if size > max_bytes {
-            return Err(too_large());
-        }
-        if size > SMALL_BYTES && permit.is_none() {
-            permit = Some(ROOM.acquire_many(most as u32).await.map_err(ApiError::internal)?);
-            bytes.reserve(stated.saturating_sub(bytes.len()));
-        }
-        bytes.extend_from_slice(&chunk);
+impl Room {
+    const fn new(small: usize, large: usize) -> Room {
+        Room { small: Semaphore::const_new(small), large: Semaphore::const_new(large) }
     }
-    Ok((bytes.freeze(), permit))
+
+    async fn take(&self, size: usize) -> Result<SemaphorePermit<'_>> {
+        let share = if size > SMALL_BYTES { &self.large } else { &self.small };
+        share.acquire_many(size as u32).await.map_err(ApiError::internal)
+    }
+
+    /// Keep the permit for as long as the bytes, or anything made of them.
+    pub async fn read(&self, body: Body, max_bytes: usize) -> Result<(Bytes, SemaphorePermit<'_>)> {
+        let stated = usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= max_bytes);
+        let stated = stated.ok_or_else(|| too_large(max_bytes))?;
+        let first_share = if body.size_hint().exact().is_some() { stated } else { max_bytes.min(SMALL_BYTES) };
+        let mut permit = self.take(first_share).await?;
+        let (mut chunks, mut bytes, mut waited) = (body.into_data_stream(), Vec::new(), Duration::ZERO);
+        loop {
+            let asked = Instant::now();
+            let chunk = timeout(patience(bytes.len(), waited), chunks.next()).await.map_err(|_| too_slow())?;
+            waited += asked.elapsed();
+            let Some(chunk) = chunk else { break };
+            let chunk = chunk.map_err(|error| ApiError::invalid(format!("the body broke off: {error}")))?;
+            let size = bytes.len() + chunk.len();
+            if size > max_bytes {
+                return Err(too_large(max_bytes));
+            }
+            if size > permit.num_permits() {
+                permit = self.take(max_bytes).await?;
+            }
+            bytes.try_reserve_exact(permit.num_permits() - bytes.len()).map_err(ApiError::internal)?;
+            bytes.extend_from_slice(&chunk);
+        }
+        // A body of unknown length gives back what it did not need.
+        bytes.shrink_to_fit();
+        drop(permit.split(permit.num_permits() - bytes.len()));
+        Ok((bytes.into(), permit))
+    }
+}
+
+/// How long to wait for more of a body that took `waited` to send `received` bytes.
+fn patience(received: usize, waited: Duration) -> Duration {
+    let earned = Duration::from_secs_f64(received as f64 / MIN_BYTES_PER_SECOND);
+    (MAX_SILENCE + earned).saturating_sub(waited).min(MAX_SILENCE)
+}
+
+fn too_slow() -> ApiError {
+    ApiError::new(
+        StatusCode::REQUEST_TIMEOUT,
+        "TIMEOUT",
+        "the body stopped arriving, or came too slowly; send it again",
+    )
+}
+
+fn too_large(max_bytes: usize) -> ApiError {
+    let most =
+        if max_bytes < 1 << 20 { format!("{} KiB", max_bytes >> 10) } else { format!("{} MiB", max_bytes >> 20) };
+    ApiError::too_large(format!("this route takes a body of at most {most}; send less at a time"))
 }
 
 /// The body is taken as JSON whatever its stated type, since `curl -d` calls everything a form.
 pub async fn json<T: DeserializeOwned>(body: Body) -> Result<T> {
-    parse("the body", &read(body, MAX_JSON_BYTES).await?.0)
+    parse("the body", &CALLERS.read(body, MAX_JSON_BYTES).await?.0)
 }
 
 /// Nothing at all counts as an empty object.
@@ -60,5 +110,39 @@ pub fn parse<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
         Some(b'{') => bytes,
         Some(_) => return Err(ApiError::invalid(format!("{what} must be a JSON object"))),
     };
+    if let Err(deep @ Flaw::Deep(_)) = Gauge::default().feed(bytes) {
+        return Err(ApiError::invalid(format!("{what} {deep}; flatten it")));
+    }
     serde_json::from_slice(bytes).map_err(|error| ApiError::invalid(format!("{what} is not valid: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    fn unsized_body(size: usize) -> Body {
+        Body::from_stream(futures_util::stream::iter([Ok::<_, std::convert::Infallible>(vec![0; size])]))
+    }
+
+    #[tokio::test]
+    async fn bodies_wait_for_room_among_those_of_their_own_size() {
+        let room = Room::new(SMALL_BYTES, 3 * SMALL_BYTES);
+        let read = |body| room.read(body, 3 * SMALL_BYTES).now_or_never().map(Result::unwrap);
+        for size in [SMALL_BYTES, 2 * SMALL_BYTES] {
+            let first = read(unsized_body(size)).unwrap();
+            assert!(read(vec![0; size].into()).is_none());
+            assert!(read(vec![0; 3 * SMALL_BYTES - size].into()).is_some());
+            drop(first);
+            assert_eq!(read(vec![0; size].into()).unwrap().0.len(), size);
+        }
+    }
+
+    #[test]
+    fn a_body_may_neither_fall_silent_nor_trickle() {
+        let seconds = |received, waited| patience(received, Duration::from_secs(waited)).as_secs();
+        assert_eq!([seconds(0, 0), seconds(50 << 20, 0), seconds(100 * 8192, 100)], [30; 3]);
+        assert_eq!([seconds(8192, 21), seconds(8192, 31)], [10, 0]);
+    }
 }

@@ -2,7 +2,9 @@
 
 mod body;
 mod call;
+mod connections;
 mod error;
+mod gate;
 mod hooks;
 mod ingest;
 mod openapi;
@@ -12,14 +14,16 @@ mod route;
 mod routes;
 mod shapes;
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
 
 use axum::{
     Router,
     http::{HeaderName, HeaderValue, StatusCode, header},
-    middleware::map_response,
+    middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
-    serve::ListenerExt,
 };
 use tidegate_engine::service::Service;
 use tokio::net::TcpListener;
@@ -38,24 +42,23 @@ const GUARDS: [(HeaderName, &str); 4] = [
 ];
 
 /// Every route of the API.
-pub fn router(service: Service) -> Router {
+fn router(service: Service) -> Router {
     let routes = openapi::with_document(routes::all());
     let router = routes.into_iter().fold(Router::new(), |router, route| route.add_to(router));
-    router.layer(map_response(finish)).with_state(service)
+    let failures = Arc::new(Mutex::new(gate::Failures::new(Instant::now())));
+    router.layer(from_fn_with_state(failures, gate::guard)).layer(map_response(finish)).with_state(service)
 }
 
 /// Answers requests until the service stops, and then lets those under way finish.
 pub async fn serve(listener: TcpListener, service: Service) {
     let stop = service.stop().clone();
-    // A download's head and body are written apart, and the second must not wait for the first's acknowledgement.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let server = axum::serve(listener, router(service)).with_graceful_shutdown(stop.clone().cancelled_owned());
+    let server = connections::accept(listener, router(service), connections::Limits::of_this_process(), stop.clone());
     let overdue = async {
         stop.cancelled().await;
         tokio::time::sleep(DRAIN).await;
     };
     tokio::select! {
-        _ = server => {}
+        () = server => {}
         () = overdue => tracing::warn!("some requests were still under way after {DRAIN:?}, and were cut off"),
     }
 }

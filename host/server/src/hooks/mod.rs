@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use self::proof::Notice;
 use crate::{
+    body::STRANGERS,
     error::{ApiError, Result},
     route::Route,
 };
@@ -46,13 +47,14 @@ async fn receive(
     if let Some((_, token)) = query.find(|(key, _)| key == "validationToken") {
         return echo(token.into_owned());
     }
-    let body = timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
-    let body = body.map_err(|_| ApiError::invalid("the body did not arrive within ten seconds"))?;
-    let body = body.map_err(|_| ApiError::too_large("a webhook's body may have up to 256 KiB"))?;
+    let body = timeout(BODY_TIMEOUT, STRANGERS.read(body, MAX_BODY_BYTES)).await;
+    let (body, room) = body.map_err(|_| ApiError::invalid("the body did not arrive within ten seconds"))??;
 
     let refuse_at = Instant::now() + REFUSAL_TIME;
     let name = name.map(|Path(name)| name).unwrap_or_default();
-    match judge(&service, &name, &head.headers, &body) {
+    let notice = judge(&service, &name, &head.headers, &body);
+    drop((body, room));
+    match notice {
         Some(Notice::Handshake(challenge)) => echo(challenge),
         Some(Notice::Changed(external_ids)) => {
             service.wake(&name, external_ids);

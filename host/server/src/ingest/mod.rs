@@ -12,6 +12,7 @@ use axum::{
 use serde::Serialize;
 use tidegate_engine::{At, Receipt, UPLOADS};
 use tidegate_model::id::{Namespace, RecordId};
+use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 
 use self::upload::{JsonUpload, MultipartUpload, Upload};
@@ -25,6 +26,11 @@ use crate::{
 
 /// The largest document in base64 with line breaks, and its options.
 const MAX_BODY_BYTES: usize = 72 << 20;
+
+/// While it is decoded, a body can take a hundred times its size, so only a few are at once.
+static SMALL_DECODES: Semaphore = Semaphore::const_new(8);
+static LARGE_DECODES: Semaphore = Semaphore::const_new(1);
+const SMALL_BYTES: usize = 64 << 10;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -62,18 +68,23 @@ impl Job {
 async fn ingest(call: Call, _: NoQuery, request: Request) -> Result<(StatusCode, Json<Job>)> {
     let media_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let multipart = media_type.filter(|it| it.to_ascii_lowercase().starts_with("multipart/")).map(str::to_owned);
-    let (bytes, _room) = body::read(request.into_body(), MAX_BODY_BYTES).await?;
+    let (bytes, room) = body::CALLERS.read(request.into_body(), MAX_BODY_BYTES).await?;
+    let turns = if bytes.len() > SMALL_BYTES { &LARGE_DECODES } else { &SMALL_DECODES };
+    let turn = turns.acquire().await.map_err(ApiError::internal)?;
     let connector = call.scope.connector.as_deref().unwrap_or(UPLOADS).to_owned();
     let namespace = Namespace { connector, tenant: call.scope.tenant.clone() };
     let runtime = tokio::runtime::Handle::current();
+    // The work goes on if the caller hangs up, so it holds the permits itself.
     let decode = move || {
+        let _turn = turn;
         let upload = match multipart {
             Some(media_type) => runtime.block_on(Upload::from_multipart(&media_type, bytes))?,
             None => Upload::from_json(&bytes)?,
         };
-        upload.into_submission(namespace)
+        Ok((upload.into_submission(namespace)?, room))
     };
-    match call.service.gateway().ingest(blocking(decode).await?).await? {
+    let (submission, _room) = blocking(decode).await?;
+    match call.service.gateway().ingest(submission).await? {
         Receipt::Stored { id, version } => Ok((StatusCode::ACCEPTED, Json(Job::new(id, version)))),
         Receipt::Refused(reason) => {
             Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "INGEST_REFUSED", format!("it was refused: {reason}")))

@@ -10,7 +10,10 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tidegate_engine::Submission;
-use tidegate_model::id::Namespace;
+use tidegate_model::{
+    bounds::json::{Flaw, check_tree},
+    id::Namespace,
+};
 use utoipa::ToSchema;
 
 use super::{format::Format, options::Options};
@@ -73,6 +76,9 @@ pub struct Upload {
 fn options(json: &[u8]) -> Result<Options> {
     if json.len() > MAX_OPTIONS_BYTES {
         return Err(ApiError::too_large(format!("`options` may have at most {} MiB", MAX_OPTIONS_BYTES >> 20)));
+    }
+    if let Err(crowded @ Flaw::Crowded) = check_tree(json.strip_prefix(body::BYTE_ORDER_MARK).unwrap_or(json)) {
+        return Err(ApiError::too_large(format!("`options` {crowded}; grant to groups, and put bulk in the content")));
     }
     body::parse("`options`", json)
 }
