@@ -18,6 +18,7 @@ mod harness;
 mod identity;
 mod install;
 mod interruption;
+mod limits;
 mod replay;
 mod s3;
 mod salesforce;

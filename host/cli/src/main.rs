@@ -56,6 +56,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
+    tidegate_engine::fit_allocator();
     let arguments = Arguments::parse();
     output::log::start(arguments.log_format, arguments.verbose, matches!(arguments.command, Command::Serve(_)));
     let mut out = Out::new(arguments.json);

@@ -41,7 +41,7 @@ pub use read::{
 };
 pub use run::{Progress, ProgressCounts, RunOptions};
 pub use tidegate_egress::{Cassette, CassetteError, Recorder, SetupError, Traffic, read_secret};
-pub use tidegate_sandbox::Sandbox;
+pub use tidegate_sandbox::{Sandbox, fit_allocator};
 pub use tokio_util::sync::CancellationToken;
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -8,6 +8,7 @@
 //! that is for the [`Http`] behind it and for whoever takes its changes. Compiling is bounded only by
 //! [`MAX_COMPONENT_BYTES`], so load only components that an operator chose.
 
+mod address_space;
 mod cache;
 mod error;
 mod guest;
@@ -24,6 +25,7 @@ mod v0_1;
 mod wasi;
 mod weight;
 
+pub use address_space::fit_allocator;
 pub use error::{CallError, Cause, LoadError, Stop};
 pub use guest::{Guest, GuestOptions};
 pub use http::{Http, PendingResponse, QuotaWait};

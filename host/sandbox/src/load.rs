@@ -6,7 +6,7 @@ use tidegate_model::contract::ConnectionInfo;
 use wasmtime::{Config, Engine, component::Linker};
 
 use crate::{
-    CallError, Guest, GuestOptions, Http, LoadError,
+    CallError, Guest, GuestOptions, Http, LoadError, address_space,
     cache::Cache,
     error::explain,
     guest,
@@ -39,6 +39,7 @@ impl Sandbox {
         config.epoch_interruption(true).max_wasm_stack(STACK_BYTES).async_stack_size(STACK_BYTES + HOST_STACK_BYTES);
         // A stop is reported with the guest's own message, so the tables behind backtraces would be dead weight.
         config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+        address_space::fit_memories(&mut config);
         let engine = Engine::new(&config)?;
 
         let mut linker = Linker::new(&engine);

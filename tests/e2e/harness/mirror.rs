@@ -18,6 +18,8 @@ use super::output::{Change, Outcome, Record, Stats};
 pub struct Mirror {
     folder: TempDir,
     pub env: BTreeMap<&'static str, String>,
+    /// Arguments for the `ulimit` that each command runs under, such as `-v 500000`.
+    pub ulimit: Option<String>,
     /// How far `changes` has read, and the last path that it saw for each id.
     position: Cell<u64>,
     paths: RefCell<HashMap<String, String>>,
@@ -27,7 +29,7 @@ impl Mirror {
     pub fn new(config: &str) -> Mirror {
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let env = tidegate_sim::secrets().into();
-        let mirror = Mirror { folder, env, position: Cell::new(0), paths: RefCell::default() };
+        let mirror = Mirror { folder, env, ulimit: None, position: Cell::new(0), paths: RefCell::default() };
         mirror.configure(config);
         mirror
     }
@@ -62,7 +64,14 @@ impl Mirror {
     fn spawn_reading(&self, name: &str, arguments: &[&str], stdin: Stdio) -> Child {
         // All tests share one compile cache, and none touches the user's.
         let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("home");
-        Command::new(std::env::var_os("TIDEGATE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tidegate").into()))
+        let mut command =
+            Command::new(std::env::var_os("TIDEGATE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tidegate").into()));
+        if let Some(limit) = &self.ulimit {
+            let program = std::mem::replace(&mut command, Command::new("/bin/sh"));
+            // A write past `-f` then fails, instead of ending the process.
+            command.args(["-c", &format!(r#"trap '' XFSZ; ulimit {limit} && exec "$0" "$@""#)]).arg(program.get_program());
+        }
+        command
             .args(arguments)
             .current_dir(self.folder.path())
             .env_clear()
@@ -192,13 +201,20 @@ impl Mirror {
         lines
     }
 
-    /// Ends every scenario: neither one more run nor a full one changes anything, and no secret is stored.
+    /// Ends every scenario: neither one more run nor a full one changes anything or says that it did, `status` has
+    /// nothing left undone, and no secret is stored.
     #[track_caller]
     pub fn assert_settled(&self) {
         self.changes();
-        self.run(&[]).exits(0);
-        self.run(&["--full"]).exits(0);
+        let runs = [&[][..], &["--full"]].map(|arguments| self.run(arguments).exits(0).lines::<Value>()).concat();
         assert_eq!(self.changes(), [""; 0], "runs against an unchanged source changed the mirror");
+        for run in &runs {
+            assert!(["ingested", "updated", "deleted", "failed"].iter().all(|count| run["stats"][count] == 0), "{run}");
+        }
+        let has_run = |status: &Value| runs.iter().any(|run| run["connection"] == status["connection"]);
+        for status in self.command(&["status", "--json"]).lines::<Value>().into_iter().filter(has_run) {
+            assert!(status["pending"] == 0 && status["failing"] == 0 && status["paused"].is_null(), "{status}");
+        }
         assert_no_secret(&self.file(".tidegate"));
     }
 }
