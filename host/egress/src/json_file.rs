@@ -37,6 +37,8 @@ pub fn read(mut source: impl Read) -> Result<String, JsonFileError> {
     let (mut bytes, mut gauge) = (Vec::new(), Gauge::default());
     loop {
         let start = bytes.len();
+        // Under a memory cap, `read_to_end` may abort where this fails.
+        bytes.try_reserve(PIECE_BYTES as usize).map_err(io::Error::from)?;
         if source.by_ref().take(PIECE_BYTES).read_to_end(&mut bytes)? == 0 {
             break;
         }

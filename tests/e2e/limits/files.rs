@@ -64,6 +64,14 @@ fn a_cassette_or_golden_file_past_a_limit_is_refused() {
 }
 
 #[test]
+fn a_piped_cassette_that_outgrows_the_memory_is_refused() {
+    let mut text = vec![0; 300 << 20];
+    text[0] = b'"';
+    let replay = ["connector", "run", "--replay", "/dev/stdin"];
+    capped("-d", CONNECTION).command_reading(&replay, &text).exits(2).says("does not fit in memory; record a smaller");
+}
+
+#[test]
 fn endless_secrets_keys_and_components_are_refused() {
     for cap in CAPS {
         let mirror = capped(cap, &format!("ca_file = '/dev/zero'\n{CONNECTION}"));

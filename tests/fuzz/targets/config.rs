@@ -44,7 +44,7 @@ pub const MANIFEST: Target = Target {
     check: check_manifest,
 };
 
-const SECRET: &str = "hunter2/Zq";
+const SECRET: &str = "hunter2-Zq";
 
 pub fn load(text: &str) -> Result<Config, ConfigError> {
     Draft::parse(text, Path::new("")).finish()

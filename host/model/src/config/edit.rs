@@ -44,7 +44,8 @@ fn find_name(text: &str, connector: &str, name: &str) -> Option<std::ops::Range<
 }
 
 fn key(name: &str) -> String {
-    if name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) { name.to_owned() } else { quoted(name) }
+    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_bare { name.to_owned() } else { quoted(name) }
 }
 
 /// Manifests are written by strangers, so none of their text may end a line and start a key of its own.

@@ -71,6 +71,10 @@ impl Report {
         self.syntax.is_empty()
     }
 
+    pub fn has_syntax_error(&self, line: usize) -> bool {
+        self.syntax.contains_key(&line)
+    }
+
     /// Remembers where a key is, for the checks that come after the file has been read.
     pub fn place(&self, path: &str, line: usize) {
         self.lines.borrow_mut().insert(path.to_owned(), line);
@@ -81,7 +85,7 @@ impl Report {
             return;
         }
         self.faulty.borrow_mut().insert(path.to_owned());
-        if !self.syntax.contains_key(&line) {
+        if !self.has_syntax_error(line) {
             self.problems.borrow_mut().insert(Problem { line, message });
         }
     }

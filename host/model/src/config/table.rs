@@ -46,9 +46,11 @@ impl<'a> Table<'a> {
         Field { key: key.get_ref(), path, line, value, report: self.report }
     }
 
-    /// Every entry, in the order of the file.
+    /// Every entry, in the order of the file. Those on a broken line are left out, since the parser may have taken a
+    /// value there for a key, and messages quote keys.
     pub fn fields(&self) -> Vec<Field<'a>> {
         let mut fields: Vec<_> = self.entries.iter().map(|(key, value)| self.field(key, value.get_ref())).collect();
+        fields.retain(|field| !self.report.has_syntax_error(field.line));
         fields.sort_by_key(Field::line);
         fields
     }

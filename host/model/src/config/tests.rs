@@ -277,6 +277,27 @@ fn an_appended_connection_parses_for_every_kind_of_credential() {
 }
 
 #[test]
+fn a_required_setting_with_an_empty_name_is_written_as_valid_toml() {
+    let manifest = Manifest::parse(&format!("{WIKI}required = ['']\nproperties.'' = {{}}")).unwrap();
+    let config = Draft::parse(&append_connection("", &manifest, "a"), Path::new("")).finish().unwrap();
+    assert_eq!(config.connections[0].settings, json!({ "": "CHANGE-ME" }));
+}
+
+#[test]
+fn a_secret_that_broken_syntax_turns_into_a_key_is_not_quoted() {
+    let text = "[connectors]\nslack = { a.b\npassword = hunter2/Zq\nslack = { c a.b'.sc}\n";
+    let error = Draft::parse(text, Path::new("")).finish().unwrap_err().to_string();
+    assert!(error.contains("not valid TOML") && !error.contains("hunter2"), "{error}");
+}
+
+#[test]
+fn globs_that_cannot_be_matched_together_are_refused_before_any_run() {
+    let globs = Vec::from_iter((0..250).map(|n| format!("'{n}{}'", "?*".repeat(500)))).join(",");
+    let error = Draft::parse(&format!("[connectors.a.b]\nexclude = [{globs}]"), Path::new("")).finish().unwrap_err();
+    assert!(error.to_string().contains("too complex to match together"), "{error}");
+}
+
+#[test]
 fn renaming_changes_only_the_headers_of_that_connection() {
     let file = |name: &str| {
         format!(

@@ -29,6 +29,26 @@ fn the_top_of_a_manifest_is_checked() {
 }
 
 #[test]
+fn a_manifest_that_would_cost_too_much_is_refused() {
+    let patterns = Vec::from_iter((0..64).map(|n| format!("k{n} = 'a'"))).join(", ");
+    let route = format!("[[routes]]\nendpoint = 'api'\npath = '/'\nrequire = {{ {patterns} }}\n");
+    let settings = |line: &str, count| {
+        let lines = Vec::from_iter((0..count).map(|n| format!("properties.k{n}.{line}\n")));
+        format!("[settings]\ntype = 'object'\n{}", lines.concat())
+    };
+    let deep = format!("a = {}1{}", format!("{{{}a = ", "a.".repeat(70)).repeat(70), "}".repeat(70));
+    for (more, refusal) in [
+        (route.repeat(8), "over 512 regular expressions"),
+        (settings("pattern = 'a'", 129), "over 128 patterns"),
+        (settings("unevaluatedProperties = false", 5), "over 4 `unevaluated"),
+        (settings(&deep, 1), "more than 64 levels deep"),
+    ] {
+        let error = Manifest::parse(&format!("{HEAD}{BODY}{more}")).unwrap_err().to_string();
+        assert!(error.contains(refusal), "{error}");
+    }
+}
+
+#[test]
 fn a_default_url_is_plain_https() {
     for url in
         ["http://a.example", "https://u@a.example", "https://a.example?x", "https://{tenant}.example", "a.example"]
