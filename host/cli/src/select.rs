@@ -155,6 +155,9 @@ pub fn version(reader: &Reader, id: RecordId, at: At) -> anyhow::Result<Record> 
         return Ok(record);
     }
     let Some(last) = reader.versions(id)?.into_iter().rfind(|version| !version.deleted) else {
+        if let Some(why) = reader.why(id, None)?.pop().filter(|why| why.state == "erased") {
+            bail!("{id} is not mirrored: {}", why.reason.unwrap_or_default());
+        }
         let failure = reader.failures_of(id)?.pop();
         bail!("{id} is not mirrored: {}", failure.map_or("it is a folder, or was removed".to_owned(), |it| it.reason));
     };

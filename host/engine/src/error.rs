@@ -1,9 +1,11 @@
 //! What keeps a command from being carried out. A source's own failures are part of a run's result instead.
 
 use tidegate_egress::{CassetteError, SetupError};
-use tidegate_model::{manifest::ManifestError, rows::Origin};
+use tidegate_model::{Timestamp, manifest::ManifestError, rows::Origin};
 use tidegate_sandbox::{CallError, LoadError};
 use tidegate_store::StoreError;
+
+use crate::upkeep::UpkeepError;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -26,6 +28,14 @@ pub enum Error {
     Registry(#[from] crate::registry::RegistryError),
     #[error(transparent)]
     Token(#[from] crate::tokens::TokenError),
+    #[error(transparent)]
+    Upkeep(#[from] UpkeepError),
+    #[error("the change feed cannot go on from {after}: {why}; start again: list the records, and go on after {last}")]
+    PositionGone { after: u64, why: &'static str, last: u64 },
+    #[error(
+        "history before {0} was pruned, so the mirror cannot tell how it was then; ask for that time or a later one"
+    )]
+    HistoryPruned(Timestamp),
     #[error("a glob in `include` or `exclude` is invalid: {0}")]
     Glob(#[from] globset::Error),
     #[error("{}; the two never mix in one store, so set another `data_dir`", match .0 {
@@ -55,6 +65,11 @@ pub enum Error {
 impl Error {
     /// Whether the operator must change the command or the config, as opposed to something having failed.
     pub fn is_usage(&self) -> bool {
+        match self {
+            Error::Upkeep(error) => return matches!(error, UpkeepError::Refused(_)),
+            Error::PositionGone { .. } | Error::HistoryPruned(_) => return false,
+            _ => {}
+        }
         !matches!(
             self,
             Error::Store(_) | Error::GatewayClosed | Error::Describe(_) | Error::Busy(_) | Error::LeaseLost(_)

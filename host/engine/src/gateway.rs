@@ -12,7 +12,7 @@ use tidegate_model::{
     rows::{AuditKind, BlobLocation, ConnectionRow},
     sync::{Listed, Listing, Seen},
 };
-use tidegate_store::{Packer, Snapshot, Spool, Store};
+use tidegate_store::{Packer, Snapshot, Spool, Store, Use};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
@@ -22,6 +22,8 @@ use crate::{
 
 /// The connector of whatever an admin key hands in. No connector or token may take this name.
 pub const UPLOADS: &str = "upload";
+
+const ERASED: &str = "the record with this id was erased, and may not return";
 
 pub struct Submission {
     /// From the caller's token, never from its request.
@@ -98,10 +100,16 @@ struct Packed {
 
 async fn store(mirror: &Mirror, namespace: Namespace, submissions: Vec<Submission>) -> Result<Vec<Receipt>> {
     let tenant: Arc<str> = namespace.tenant.as_str().into();
+    let hold = mirror.blobs.holds.hold(Use::Writing)?;
+    let ids = Vec::from_iter(submissions.iter().map(|it| namespace.record(&it.meta.external_id)));
+    let stored = mirror.blocking(move |store| Ok(store.read()?.items(&ids)?)).await?;
+    let erased = Vec::from_iter(stored.into_iter().filter(|(_, item)| item.erased).map(|(id, _)| id));
     let (mut packer, mut packed) = (Packer::new(&mirror.blobs, &tenant), Vec::new());
     for Submission { meta, media_type, access, content, .. } in submissions {
         let mut spool = Spool::new(&mirror.blobs, &tenant);
-        spool.write(content).await?;
+        if !erased.contains(&namespace.record(&meta.external_id)) {
+            spool.write(content).await?;
+        }
         let blob = spool.finish().await?;
         let (id, hash, size) = (namespace.record(&meta.external_id), blob.hash, blob.size);
         let body = Body { media_type, size: Some(size), fingerprint: Some(hash.to_string()), content: None };
@@ -110,7 +118,7 @@ async fn store(mirror: &Mirror, namespace: Namespace, submissions: Vec<Submissio
         packer.add(blob).await?;
     }
     let blobs = packer.finish().await?;
-    mirror.blocking(move |store| commit(store, &namespace, packed, &blobs)).await
+    mirror.blocking(move |store| commit(store, &namespace, packed, &blobs).inspect(|_| drop(hold))).await
 }
 
 /// A record that a connection mirrors stays that connection's, under its audience and filters.
@@ -141,6 +149,7 @@ fn commit(
                 let mut listing =
                     Listing::admit(work.batch.connection().id, namespace, vec![Change::Item(item.into())]);
                 match listing.items.pop() {
+                    _ if work.batch.is_erased(id) => _ = receipts.insert(id, Receipt::Refused(ERASED.into())),
                     Some((_, Listed::Item(description))) => {
                         work.batch.submit(id, &description, seen, hash, size);
                         accepted.push(id);

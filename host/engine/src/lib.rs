@@ -27,6 +27,7 @@ mod source;
 mod tests;
 pub mod tokens;
 mod turn;
+pub mod upkeep;
 
 pub use admin::{apply_config, release, release_for_tenant, rename};
 pub use connector::{Connector, Prepared};

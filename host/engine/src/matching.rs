@@ -84,7 +84,7 @@ impl Reader {
         let row = self.named(connection).next().ok_or_else(|| crate::Error::UnknownConnection(connection.into()))?;
         let mut users = Vec::new();
         for feed in self.rows.feeds(row.id)? {
-            let mut ids = self.rows.scan_claims(feed.id, 0..u64::MAX, RecordId::START, BATCH)?;
+            let mut ids = self.rows.scan_claims(row.id, feed.id, 0..u64::MAX, RecordId::START, BATCH)?;
             while let Some(last) = ids.last().copied() {
                 let is_user =
                     |says: &Statement| matches!(says, Statement::Is(party) if !party.is_group && !party.removed);
@@ -92,7 +92,7 @@ impl Reader {
                 users.extend(
                     facts.filter(|fact| fact.subject.is_local() && is_user(&fact.says)).map(|fact| fact.subject),
                 );
-                ids = self.rows.scan_claims(feed.id, 0..u64::MAX, last, BATCH)?;
+                ids = self.rows.scan_claims(row.id, feed.id, 0..u64::MAX, last, BATCH)?;
             }
         }
         users.sort_unstable();

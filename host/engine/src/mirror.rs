@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use tidegate_model::{config::Connection, record::Record};
-use tidegate_store::{Blobs, EmbeddedStore, Store, StoreError};
+use tidegate_store::{Blobs, EmbeddedStore, Store, StoreError, Use};
 
 use crate::{Reader, Result};
 
@@ -38,10 +38,12 @@ impl Mirror {
         if record.size == 0 {
             return Ok(stream::empty().boxed());
         }
+        let hold = self.blobs.holds.hold(Use::Reading)?;
         let location = self.store.read()?.blobs(&record.tenant, &[record.content_hash])?.pop().flatten();
         let location =
             location.ok_or_else(|| StoreError::Damaged(format!("the content of {} is missing", record.id)))?;
-        Ok(self.blobs.read(location, record.content_hash, record.size).err_into().boxed())
+        let parts = self.blobs.read(location, record.content_hash, record.size).err_into();
+        Ok(parts.inspect(move |_| _ = &hold).boxed())
     }
 
     /// Runs blocking store calls off the async threads.

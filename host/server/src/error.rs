@@ -61,6 +61,13 @@ impl ApiError {
                 ApiError::not_found(error)
             }
             Error::Busy(_) | Error::LeaseLost(_) => ApiError::new(StatusCode::CONFLICT, "ALREADY_RUNNING", error),
+            Error::PositionGone { after, why, .. } => {
+                let message = format!(
+                    "this feed has no position {after}: {why}; list /v1/records again, and resume from its `seq`"
+                );
+                ApiError::new(StatusCode::GONE, "POSITION_GONE", message)
+            }
+            Error::HistoryPruned(_) => ApiError::new(StatusCode::GONE, "HISTORY_PRUNED", error),
             Error::GatewayClosed => ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "SHUTTING_DOWN", error),
             _ if error.is_usage() => ApiError::new(StatusCode::CONFLICT, "NOT_READY", error),
             _ => ApiError::internal(error),

@@ -1,20 +1,50 @@
 //! What can go wrong in the store.
 
-use std::path::PathBuf;
+use std::{error::Error, io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
-    #[error("cannot use {}: {cause}; check `data_dir` and its permissions", path.display())]
+    #[error("cannot use {}: {cause}; {}", path.display(), remedy(cause, "check `data_dir` and its permissions"))]
     Folder { path: PathBuf, cause: std::io::Error },
     #[error("the store has format {found}, and this Tidegate reads format {supported}; upgrade Tidegate")]
     NewerFormat { found: u64, supported: u64 },
-    #[error("the store's database failed: {0}; check the disk under `data_dir`")]
+    #[error("the store's database failed: {}", explain(.0))]
     Database(Box<redb::Error>),
-    #[error("the store's packs failed: {0}; check the disk under `data_dir`")]
+    #[error("the store's packs failed: {0}; {remedy}", remedy = remedy(.0, CHECK_THE_DISK))]
     Packs(#[from] object_store::Error),
     #[error("the store is damaged: {0}; restore `data_dir` from a backup, or sync into a new one")]
     Damaged(String),
+    #[error("rows.redb is laid out or locked in a way that this Tidegate cannot work on; upgrade Tidegate")]
+    UnknownLayout,
+}
+
+const CHECK_THE_DISK: &str = "check the disk under `data_dir`";
+
+/// What to do about `error`, which is `otherwise` unless it comes of a lack of room.
+fn remedy(error: &(dyn Error + 'static), otherwise: &'static str) -> &'static str {
+    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
+    match causes.find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind) {
+        Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
+            "make room on the disk under `data_dir`, and try again; nothing that was committed is lost"
+        }
+        Some(io::ErrorKind::FileTooLarge) => {
+            "raise the limit on the size of a file (`ulimit -f`), and try again; nothing that was committed is lost"
+        }
+        _ => otherwise,
+    }
+}
+
+fn explain(error: &redb::Error) -> String {
+    match error {
+        redb::Error::Io(cause) => format!("{cause}; {}", remedy(cause, CHECK_THE_DISK)),
+        // redb's own words ask for the database to be opened again, which happens by itself.
+        redb::Error::PreviousIo | redb::Error::DatabaseClosed => {
+            "a read or write beside this one failed; check that the disk under `data_dir` has room, and try again"
+                .into()
+        }
+        _ => format!("{error}; {CHECK_THE_DISK}"),
+    }
 }
 
 macro_rules! from_redb {
@@ -27,7 +57,7 @@ macro_rules! from_redb {
     )*};
 }
 
-from_redb!(DatabaseError, TransactionError, TableError, StorageError, CommitError);
+from_redb!(BackendError, DatabaseError, TransactionError, TableError, StorageError, CommitError, CursorError);
 
 impl From<tokio::task::JoinError> for StoreError {
     fn from(error: tokio::task::JoinError) -> StoreError {
@@ -35,6 +65,25 @@ impl From<tokio::task::JoinError> for StoreError {
             Ok(panic) => std::panic::resume_unwind(panic),
             Err(cancelled) => {
                 StoreError::Packs(object_store::Error::Generic { store: "packs", source: cancelled.into() })
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lack_of_room_names_its_remedy_wherever_it_is_met() {
+        for (kind, is_full) in [(io::ErrorKind::StorageFull, true), (io::ErrorKind::PermissionDenied, false)] {
+            let errors = [
+                StoreError::Folder { path: "data".into(), cause: kind.into() },
+                redb::StorageError::Io(kind.into()).into(),
+                object_store::Error::Generic { store: "packs", source: Box::new(io::Error::from(kind)) }.into(),
+            ];
+            for message in errors.map(|error| error.to_string()) {
+                assert!(message.contains(&kind.to_string()) && message.contains("make room") == is_full, "{message}");
             }
         }
     }

@@ -8,9 +8,10 @@ mod codec;
 mod embedded;
 mod error;
 mod shelf;
+mod upkeep;
 
-pub use blobs::{Blob, Blobs, Packer, Spool};
-pub use embedded::EmbeddedStore;
+pub use blobs::{Blob, Blobs, DamagedPack, EarlierHolds, Hold, Holds, PackBuilder, PackList, Packer, Spool, Use, sync_folder};
+pub use embedded::{EmbeddedStore, RowsFile};
 pub use error::StoreError;
 pub use shelf::{ShelfWrites, Shelved};
 use tidegate_model::{
@@ -20,6 +21,7 @@ use tidegate_model::{
         WriteSet,
     },
 };
+pub use upkeep::{BlobKey, Inventory, UpkeepWrites};
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
@@ -46,10 +48,12 @@ pub trait Transaction {
     fn commit(self: Box<Self>, writes: &WriteSet) -> Result<()>;
 
     fn commit_shelves(self: Box<Self>, writes: &ShelfWrites) -> Result<()>;
+
+    fn commit_upkeep(self: Box<Self>, writes: &UpkeepWrites) -> Result<()>;
 }
 
 /// The store at one moment. Scans are in ascending order, start after `after` and stop at `limit`.
-pub trait Snapshot: Send + Sync {
+pub trait Snapshot: Inventory + Send + Sync {
     fn origin(&self) -> Result<Option<Origin>>;
 
     fn connections(&self) -> Result<Vec<ConnectionRow>>;
@@ -66,7 +70,7 @@ pub trait Snapshot: Send + Sync {
     /// Every connection's rows for the next `limit` ids.
     fn scan_items(&self, after: RecordId, limit: usize) -> Result<Vec<(RecordId, Item)>>;
 
-    /// The order and id of each entry.
+    /// The order and id of each entry. Entries of equal order come in a fixed order of the store's choosing.
     fn scan_index(&self, connection: ConnectionId, scan: IndexScan, limit: usize) -> Result<Vec<(u128, RecordId)>>;
 
     /// Those of `ids` that are the parent of some item.
@@ -78,9 +82,11 @@ pub trait Snapshot: Send + Sync {
     /// The facts whose id starts with `prefix`.
     fn scan_facts(&self, prefix: u64) -> Result<Vec<Fact>>;
 
-    /// The items and facts whose claim by `feed` was last renewed in one of these passes.
+    /// The items and facts whose claim by `feed` was last renewed in one of these passes, in a fixed order of the
+    /// store's choosing.
     fn scan_claims(
         &self,
+        connection: ConnectionId,
         feed: FeedId,
         passes: std::ops::Range<u64>,
         after: RecordId,

@@ -14,6 +14,7 @@ mod secret;
 mod serve;
 mod show;
 mod status;
+mod store;
 mod token;
 mod why;
 
@@ -37,6 +38,7 @@ pub enum Command {
     Secret(secret::Secret),
     Audit(audit::Audit),
     Token(token::Token),
+    Store(store::Store),
 }
 
 impl Command {
@@ -58,6 +60,7 @@ impl Command {
             Command::Secret(command) => command.run(file, out).await,
             Command::Audit(command) => command.run(file, out),
             Command::Token(command) => command.run(file, out),
+            Command::Store(command) => command.run(file, out).await,
         }
     }
 }

@@ -52,6 +52,7 @@ impl Serve {
         tasks.spawn(reload::follow(file.clone(), service.clone(), text, installed));
         tasks.spawn(tidegate_engine::sinks::run(service.clone()));
         tasks.spawn(tidegate_engine::monitor::run(service.clone()));
+        tasks.spawn(tidegate_engine::upkeep::run(service.clone()));
         tasks.spawn(tidegate_server::serve(listener, service));
         tasks.join_all().await;
         Ok(Exit::Done)

@@ -32,7 +32,8 @@ impl Why {
         for why in reader.why(select::item(&reader, &self.id)?, self.who.as_ref())? {
             out.item(&why, || {
                 let reason = why.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-                format!("{} ({}) is {}{reason}", why.container_path, why.connection, why.state)
+                let name = if why.container_path.is_empty() { &why.id.to_string() } else { &why.container_path };
+                format!("{name} ({}) is {}{reason}", why.connection, why.state)
             })?;
             if out.is_json {
                 continue;

@@ -169,7 +169,8 @@ pub async fn expired_cursor(baseline: &Baseline<'_>) -> Result<Verdict> {
             Ok(_) => "`sync` succeeded, so changes would be missed",
             Err(Failure::Gone) => "`sync` returned `gone`, which removes every item of the feed",
             Err(Failure::CursorExpired) => {
-                step.script.feeds.insert(key.clone(), FeedStart { cursor: Some(cursor.clone()), relist: false });
+                let start = FeedStart { cursor: Some(cursor.clone()), ..FeedStart::default() };
+                step.script.feeds.insert(key.clone(), start);
                 expiring.insert(call, spared);
                 continue;
             }

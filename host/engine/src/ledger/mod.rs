@@ -86,6 +86,19 @@ pub fn transact_unleased<T>(
     Ok(Some(carry_out(transaction, connection, &Clock::new(None), &filter, change)?.0))
 }
 
+/// As `transact_unleased`, for a change that adds no data, and so suits a replayed store too.
+pub fn transact_for_upkeep(
+    store: &dyn Store,
+    id: ConnectionId,
+    change: impl FnOnce(&mut Work) -> Result<()>,
+) -> Result<()> {
+    let transaction = store.write()?;
+    let connection = transaction.rows().connection(id)?.ok_or_else(|| Error::UnknownConnection(id.to_string()))?;
+    let clock = Clock::new((transaction.rows().origin()? == Some(Origin::Replayed)).then(Default::default));
+    let filter = Filter::new(&connection.policy.filters)?;
+    carry_out(transaction, connection, &clock, &filter, change).map(drop)
+}
+
 fn carry_out<T>(
     transaction: Box<dyn Transaction>,
     before: ConnectionRow,

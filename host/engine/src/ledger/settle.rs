@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use tidegate_model::{
+    Timestamp,
     id::{FeedId, RecordId},
     rows::{AuditKind, Index, IndexScan, Lane, Stage},
     sync::holds,
@@ -17,7 +18,8 @@ use crate::Result;
 /// Whether hidden items may be tombstoned or held yet.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Burial {
-    Now,
+    /// At the end of a content run that began at this time.
+    Now(Timestamp),
     Later,
 }
 
@@ -60,20 +62,22 @@ impl Ledger {
 
     /// Settles hidden items, and derives afresh whatever lies beneath a change.
     pub async fn propagate(self: &Arc<Self>, stop: &CancellationToken, burial: Burial) -> Result<()> {
-        if burial == Burial::Now {
-            self.bury(stop).await?;
+        if let Burial::Now(began_at) = burial {
+            self.bury(stop, began_at).await?;
         }
         self.repeat(stop, revisit_step).await?;
         self.repeat(stop, spread_step).await
     }
 
-    async fn bury(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
+    async fn bury(self: &Arc<Self>, stop: &CancellationToken, began_at: Timestamp) -> Result<()> {
         let documents = self.documents_before;
         self.transact(move |work| apply_guard(work, documents)).await?;
         for index in [Index::Removed, Index::Missing] {
-            let bury = |work: &mut Work, ids: &[RecordId]| {
-                work.load_ancestors()?;
-                work.batch.bury(ids);
+            let bury = move |work: &mut Work, ids: &[RecordId]| {
+                if !ids.is_empty() {
+                    work.load_feeds()?;
+                    work.batch.bury(ids, began_at);
+                }
                 Ok(())
             };
             self.for_each(stop, IndexScan::all(index), bury).await?;
@@ -114,7 +118,7 @@ fn sweep_step(work: &mut Work, feed: FeedId) -> Result<bool> {
     let row = work.feed(feed)?;
     let Stage::Sweeping { within, after } = row.stage.clone() else { return Ok(false) };
     let passes = row.passes_to_sweep(within.as_deref());
-    let ids = work.rows.scan_claims(feed, passes, after, BATCH)?;
+    let ids = work.rows.scan_claims(work.batch.connection().id, feed, passes, after, BATCH)?;
     work.load_claimed(&ids)?;
     work.batch.sweep(feed, &ids, within.as_deref());
     let row = work.feed(feed)?;
@@ -146,7 +150,7 @@ fn revisit_step(work: &mut Work) -> Result<bool> {
     let pending: Vec<_> = work.batch.feeds_mut().filter_map(|feed| Some((feed.id, feed.revisited_to?))).collect();
     let mut room = BATCH;
     for (feed, after) in pending {
-        let ids = work.rows.scan_claims(feed, 0..u64::MAX, after, room)?;
+        let ids = work.rows.scan_claims(work.batch.connection().id, feed, 0..u64::MAX, after, room)?;
         room -= ids.len();
         work.feed(feed)?.revisited_to = ids.last().copied().filter(|_| room == 0);
         work.load_claimed(&ids)?;

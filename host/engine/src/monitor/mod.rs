@@ -65,7 +65,7 @@ pub fn report(config: &Config, reader: Option<&Reader>) -> Result<Report> {
             sink: sink.name.clone(),
             tenant: sink.tenant.clone(),
             kind: sink.target.kind(),
-            behind: seq.saturating_sub(position.seq),
+            behind: reader.map_or(0, |reader| reader.horizon.distance(position.seq, seq)),
             alerts: Vec::from_iter(alerts::of_sink(sink, &position, &config.alerts, now)),
             position,
         });

@@ -11,7 +11,7 @@ use tidegate_store::StoreError;
 use uuid::Uuid;
 
 use super::{At, Reader, batches, view::View};
-use crate::{Result, ledger::BATCH};
+use crate::{Error, Result, ledger::BATCH};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
@@ -52,6 +52,7 @@ impl Reader {
     /// The changes after the sequence number `after`, in order.
     pub fn changes(&self, mut after: u64) -> impl Iterator<Item = Result<Change>> {
         batches(move || {
+            self.check_position(after)?;
             let rows = self.rows.scan_changes(after, BATCH)?;
             let Some((last, _)) = rows.last() else { return Ok(None) };
             after = *last;
@@ -59,9 +60,16 @@ impl Reader {
         })
     }
 
-    /// `None` if it is another tenant's.
+    /// Fails unless the changes after `after` are all that a consumer at that position lacks.
+    pub fn check_position(&self, after: u64) -> Result<()> {
+        let last = self.last_seq()?;
+        self.horizon.refuses(after, last).map_or(Ok(()), |why| Err(Error::PositionGone { after, why, last }))
+    }
+
+    /// `None` if it is another tenant's, or no change at all.
     pub(super) fn change(&self, seq: u64, row: ChangeRow) -> Result<Option<Change>> {
         let (id, number) = match row {
+            ChangeRow::NOTHING => return Ok(None),
             ChangeRow::Record(id, number) => (id, number),
             ChangeRow::Principal(connection, _) if !self.shows(connection) => return Ok(None),
             ChangeRow::Principal(connection, principal) => {

@@ -28,6 +28,7 @@ pub use why::{Named, Why, WhyRule};
 use crate::{
     Mirror, Result, clock,
     lookup::{self, StoredDirectory},
+    upkeep::Horizon,
 };
 
 /// Its methods block.
@@ -39,6 +40,7 @@ pub struct Reader {
     /// The only tenant that it shows, if it is confined to one.
     tenant: Option<String>,
     is_replayed: bool,
+    pub(crate) horizon: Horizon,
     wall: Timestamp,
 }
 
@@ -52,6 +54,7 @@ impl Reader {
             connections: rows.connections()?.into_iter().map(under_config).collect(),
             tenant: None,
             is_replayed: rows.origin()? == Some(Origin::Replayed),
+            horizon: Horizon::read(rows.as_ref())?,
             wall: clock::wall(),
             rows,
         })

@@ -157,6 +157,7 @@ impl Reader {
 
     /// A part of `changes`. With no `next`, it has reached `last_seq`.
     pub fn changes_page(&self, mut after: u64, limit: usize) -> Result<Page<Change, u64>> {
+        self.check_position(after)?;
         let (end, mut room, mut items) = (self.last_seq()?, Room::new(limit), Vec::new());
         'page: for _ in 0..MAX_SCANNED / SCAN_STEP {
             if after >= end {

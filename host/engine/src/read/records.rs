@@ -8,7 +8,7 @@ use tidegate_model::{
 };
 
 use super::{Reader, batches, view::View};
-use crate::{Result, ledger::BATCH};
+use crate::{Error, Result, ledger::BATCH};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum At {
@@ -141,6 +141,11 @@ impl Reader {
 
     /// `rows` are all connections' rows for one id.
     fn resolve(&self, view: &mut View, rows: &[(RecordId, Item)], at: At) -> Result<Option<Record>> {
+        if let (At::Time(time), Some(horizon)) = (at, self.horizon.history_from)
+            && time < horizon
+        {
+            return Err(Error::HistoryPruned(horizon));
+        }
         let newest = rows.iter().max_by_key(|(_, item)| item.published.as_ref().map(|published| published.number));
         let Some((id, item)) = newest.filter(|(_, item)| self.shows(item.connection)) else { return Ok(None) };
         let version = match at {

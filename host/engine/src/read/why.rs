@@ -21,7 +21,7 @@ pub struct Why {
     pub connection: String,
     pub external_id: String,
     pub container_path: String,
-    /// `mirrored`, `withheld`, `held`, `skipped`, `failed`, `pending`, `deleted` or `container`.
+    /// `mirrored`, `withheld`, `held`, `skipped`, `failed`, `pending`, `deleted`, `erased` or `container`.
     pub state: &'static str,
     /// Why it is in that state, or why its content is out of date.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,6 +75,7 @@ impl Reader {
         let record = view.live(id, item)?;
         let withheld = record.as_ref().and_then(|record| record.access.withheld());
         let (state, reason) = match (self.failing(view, id, item)?, &record) {
+            _ if item.erased => ("erased", Some("an operator erased it, and it is never mirrored again".into())),
             (Some(failing), _) if failing.state == ItemState::Held => ("held", Some(failing.reason)),
             (_, Some(_)) if withheld.is_some() => ("withheld", withheld.map(ToString::to_string)),
             (failing, Some(_)) => {

@@ -106,9 +106,7 @@ impl Runner {
             Some((_, script)) => script.feeds.get(&row.spec.key).cloned().unwrap_or_default(),
             None => row.plan_start(prepared.recipe, is_full, prepared.config.reconcile_interval, self.began_at),
         };
-        if prepared.recorder.is_some() {
-            lock(&self.script).feeds.insert(row.spec.key.clone(), start.clone());
-        }
+        lock(&self.script).feeds.insert(row.spec.key.clone(), start.clone());
         start
     }
 }

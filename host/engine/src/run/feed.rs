@@ -46,13 +46,23 @@ impl Runner {
         let (id, spec) = (row.id, Arc::new(row.spec));
         let (mut cursor, mut not_before) = (row.job.payload, row.job.not_before);
         let mut may_restart = true;
+        let mut resumes = lock(&self.script).feeds.get(&spec.key).is_some_and(|start| start.resumes);
         let failure = loop {
+            let was_resumed = std::mem::take(&mut resumes);
             match self.run_pass(id, &spec, cursor.take(), not_before).await? {
                 PassEnd::Paused => return Ok(()),
                 PassEnd::Failed(Failure::CursorExpired) if may_restart => {}
                 PassEnd::Failed(failure) => break failure,
                 PassEnd::Complete => {
                     self.ledger.sweep(&self.options.stop, id).await?;
+                    if was_resumed && !self.halt.is_cancelled() {
+                        let job = self.ledger.transact(move |work| Ok(work.feed(id)?.job.clone())).await?;
+                        // A feed that ends with no cursor could catch up only by listing everything again.
+                        if job.payload.is_some() {
+                            (cursor, not_before) = (job.payload, job.not_before);
+                            continue;
+                        }
+                    }
                     let row = self.ledger.transact(move |work| Ok(end_of_pass(work.feed(id)?, may_restart))).await?;
                     if !(row.relist && may_restart) || self.halt.is_cancelled() {
                         return Ok(());
@@ -166,10 +176,14 @@ impl Runner {
             if row.job.leased_by != Some(runner.ledger.token) {
                 return Err(Error::LeaseLost(runner.ledger.name.clone()));
             }
-            row.begin_page(page.cursor.as_deref());
+            row.begin_page(page.cursor.as_deref(), page.seen.asked_at);
             work.load(page.listing.ids())?;
             work.load_facts(page.listing.fact_ids())?;
             work.batch.apply_listing(page.feed, &page.listing, page.seen);
+            if work.batch.has_restored_people() {
+                work.load_feeds()?;
+                work.batch.doubt_memberships(page.feed);
+            }
             if runner.options.mode == RunMode::Full {
                 work.batch.forget_refusals();
                 if runner.prepared.manifest.refetch_on_full {

@@ -15,7 +15,7 @@ use tidegate_model::{
     rows::{BlobLocation, IndexScan},
     sync::{ContentOutcome, Fetched, Listing, Needs, Seen, Want, admit_access},
 };
-use tidegate_store::{Blob, Packer};
+use tidegate_store::{Blob, Packer, Use};
 
 use super::{Fetching, Runner};
 use crate::{Result, ledger::Work};
@@ -57,6 +57,8 @@ impl Runner {
     pub(super) async fn fetch_and_commit(self: &Arc<Self>, mut round: Round) -> Result<usize> {
         let mut count = 0;
         loop {
+            // From before the plan, so that an erasure waits for any download of what it erases.
+            let hold = self.ledger.mirror.blobs.holds.hold(Use::Writing)?;
             let (apply, runner) = (round.apply.clone(), self.clone());
             let plan = move |work: &mut Work| {
                 let ids = apply(work)?;
@@ -80,7 +82,8 @@ impl Runner {
                 work.load(fetched.iter().map(|fetched| fetched.want.id))?;
                 fetched.iter().try_for_each(|fetched| apply_fetched(work, fetched))
             };
-            self.ledger.transact(commit).await?;
+            // It goes with the transaction, which outlives this future if that is dropped.
+            self.ledger.transact(move |work| commit(work).map(|()| hold)).await?;
             if next.is_empty() {
                 return Ok(count);
             }

@@ -167,7 +167,8 @@ impl Runner {
         for _ in 0..MAX_ROUNDS {
             // Only a content run sees both ends of a move between feeds.
             let may_bury = self.ledger.lane == Lane::Content && lock(&self.report).refused_credential.is_none();
-            self.ledger.propagate(&self.options.stop, if may_bury { Burial::Now } else { Burial::Later }).await?;
+            let burial = if may_bury { Burial::Now(self.began_at) } else { Burial::Later };
+            self.ledger.propagate(&self.options.stop, burial).await?;
             if !self.fetch_backlog().await? {
                 break;
             }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tidegate_model::rows::WriteSet;
-use tidegate_store::{Result, ShelfWrites, Snapshot, Store, Transaction};
+use tidegate_store::{Result, ShelfWrites, Snapshot, Store, Transaction, UpkeepWrites};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -62,5 +62,9 @@ impl Transaction for Announcing<Box<dyn Transaction>> {
 
     fn commit_shelves(self: Box<Self>, writes: &ShelfWrites) -> Result<()> {
         self.0.commit_shelves(writes)
+    }
+
+    fn commit_upkeep(self: Box<Self>, writes: &UpkeepWrites) -> Result<()> {
+        self.0.commit_upkeep(writes)
     }
 }

@@ -91,17 +91,20 @@ impl<'a> Courier<'a> {
         let url = poster.url()?;
         row.aim(&self.sink.tenant, url.as_str().as_bytes());
         let (mirror, sink, after) = (self.mirror.clone(), self.sink.clone(), row.position.seq);
-        let gather = move || http::batch(mirror.reader(&config.connections)?.changes(after), &sink, after, batch_size);
+        let restarted_to = row.restarted_to;
+        let gather = move || http::next(&mirror.reader(&config.connections)?, &sink, after, restarted_to, batch_size);
         let batch = blocking(gather).await??;
+        let is_caught_up = batch.seq == after && batch.body.is_none();
         match batch.body {
             Some(body) => {
                 let Some(answer) = self.stop.run_until_cancelled(poster.post(url, body)).await else { return Ok(None) };
                 answer?;
                 row.position.delivered(batch.seq, clock::wall());
+                row.restarted_to = batch.restarted_to;
             }
             None => row.position.seq = batch.seq,
         }
-        Ok(Some(if batch.seq == after { Step::CaughtUp { seq: after } } else { Step::Posted }))
+        Ok(Some(if is_caught_up { Step::CaughtUp { seq: after } } else { Step::Posted }))
     }
 
     async fn export(&self, config: Arc<Config>, path: &Path, row: &mut SinkRow) -> Result<Option<Step>, SinkError> {

@@ -40,6 +40,7 @@ pub fn update(
     if let Some(known) = known
         && (contents.is_provisional || !known.is_provisional)
         && path.join(MANIFEST).exists()
+        && reader.check_position(known.seq).is_ok()
         && !has_changed(&reader, &tenant, known.seq)?
     {
         return Ok(Update { contents: Contents { seq: contents.seq, ..known }, has_exported: false });

@@ -2,20 +2,23 @@
 
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use tidegate_model::config::Sink;
+use tidegate_model::{config::Sink, id::RecordId};
 
-use crate::{Change, Result};
+use crate::{Change, Reader, RecordQuery, Result};
 
 /// With its envelope, a body stays under the 1 MiB that many servers accept by default. A larger change goes alone.
 const MAX_BATCH_BYTES: usize = 1_000_000;
 /// Other tenants' changes are passed over this many at a time, so that no batch is long in the making.
 const MAX_SCANNED: usize = 10_000;
+const IS_JSON: &str = "a change is JSON, as it was checked to be when it was stored";
 
 pub struct Batch {
     /// The position once it is delivered.
     pub seq: u64,
     /// `None` if the sink's tenant has no change up to `seq`.
     pub body: Option<Vec<u8>>,
+    /// Where a restart goes on once it is delivered.
+    pub restarted_to: Option<RecordId>,
 }
 
 #[derive(Serialize)]
@@ -23,12 +26,55 @@ struct Body<'a> {
     sink: &'a str,
     tenant: &'a str,
     changes: Vec<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    restart: Option<Restart>,
+}
+
+/// A part of all the tenant's records, for a target whose position the feed cannot go on from.
+#[derive(Serialize)]
+struct Restart {
+    seq: u64,
+    first: bool,
+    last: bool,
+    records: Vec<Box<RawValue>>,
+}
+
+/// What to post to a target that has the changes up to `after`, or is part of the way through a restart.
+pub fn next(reader: &Reader, sink: &Sink, after: u64, restarted_to: Option<RecordId>, size: u32) -> Result<Batch> {
+    // A sink that a restored store has never heard of may have been fed by the store that was lost.
+    let is_unknown = after == 0 && !reader.horizon.restores.is_empty();
+    let last = reader.last_seq()?;
+    match restarted_to {
+        _ if is_unknown || reader.horizon.refuses(after, last).is_some() => {
+            restart(reader, sink, last, RecordId::START, size)
+        }
+        Some(start) => restart(reader, sink, after, start, size),
+        None => batch(reader.changes(after), sink, after, size),
+    }
+}
+
+/// Records may be newer than `seq`. The changes after it then repeat what they say.
+fn restart(reader: &Reader, sink: &Sink, seq: u64, start: RecordId, size: u32) -> Result<Batch> {
+    let query = RecordQuery { tenant: Some(sink.tenant.clone()), ..RecordQuery::default() };
+    let page = reader.records_page(&query, start, size as usize)?;
+    let (mut records, mut bytes, mut restarted_to) = (Vec::new(), 0, page.next);
+    for (at, record) in page.items.iter().enumerate() {
+        let json = to_raw_value(record).expect(IS_JSON);
+        bytes += json.get().len() + 1;
+        if bytes > MAX_BATCH_BYTES && at > 0 {
+            restarted_to = Some(page.items[at - 1].id);
+            break;
+        }
+        records.push(json);
+    }
+    let restart = Some(Restart { seq, first: start == RecordId::START, last: restarted_to.is_none(), records });
+    let body = Body { sink: &sink.name, tenant: &sink.tenant, changes: Vec::new(), restart };
+    Ok(Batch { seq, body: Some(serde_json::to_vec(&body).expect(IS_JSON)), restarted_to })
 }
 
 /// The first batch of `changes`, which are those after `after`.
-pub fn batch(changes: impl Iterator<Item = Result<Change>>, sink: &Sink, after: u64, size: u32) -> Result<Batch> {
-    const IS_JSON: &str = "a change is JSON, as it was checked to be when it was stored";
-    let mut body = Body { sink: &sink.name, tenant: &sink.tenant, changes: Vec::new() };
+fn batch(changes: impl Iterator<Item = Result<Change>>, sink: &Sink, after: u64, size: u32) -> Result<Batch> {
+    let mut body = Body { sink: &sink.name, tenant: &sink.tenant, changes: Vec::new(), restart: None };
     let (mut seq, mut bytes) = (after, 0);
     for change in changes.take(MAX_SCANNED) {
         let change = change?;
@@ -42,7 +88,11 @@ pub fn batch(changes: impl Iterator<Item = Result<Change>>, sink: &Sink, after: 
         }
         seq = change.seq;
     }
-    Ok(Batch { seq, body: (!body.changes.is_empty()).then(|| serde_json::to_vec(&body).expect(IS_JSON)) })
+    Ok(Batch {
+        seq,
+        body: (!body.changes.is_empty()).then(|| serde_json::to_vec(&body).expect(IS_JSON)),
+        restarted_to: None,
+    })
 }
 
 #[cfg(test)]

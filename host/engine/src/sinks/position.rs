@@ -1,7 +1,7 @@
 //! How far a sink has come, and how its deliveries are going.
 
 use serde::{Deserialize, Serialize};
-use tidegate_model::Timestamp;
+use tidegate_model::{Timestamp, id::RecordId};
 use tidegate_store::Shelved;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,9 @@ pub(crate) struct SinkRow {
     pub position: Position,
     /// Its folder was written in the middle of a run.
     pub(super) is_provisional: bool,
+    /// Its target is being sent all records afresh, and has those up to this one.
+    #[serde(default)]
+    pub(super) restarted_to: Option<RecordId>,
 }
 
 impl Shelved for SinkRow {

@@ -1,19 +1,18 @@
 //! The engine against sources written in Rust, on a real store.
 
 mod access;
+mod found;
 mod gateway;
 mod identity;
 mod model;
 mod scripted;
 mod syncing;
-mod world;
+mod watched;
 
 use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicI64, Ordering},
-    },
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock},
 };
 
 use futures_util::TryStreamExt;
@@ -24,10 +23,11 @@ use tidegate_model::{
     id::RecordId,
     manifest::Manifest,
     record::Record,
-    rows::{Run, RunMode, WriteSet},
+    rows::{Run, RunMode},
 };
-use tidegate_store::{Blobs, EmbeddedStore, ShelfWrites, Snapshot, Store, StoreError, Transaction};
+use tidegate_store::{Blobs, EmbeddedStore, Store};
 
+use self::watched::{Dying, Watched, Watcher};
 use crate::{Mirror, Prepared, Reader, RecordQuery, Result, RunOptions, source::Source};
 
 const MANIFEST: &str = r#"
@@ -64,29 +64,55 @@ fn connection(name: &str) -> Connection {
     Connection { scope: vec!["all".into()], ..Connection::new("model", name) }
 }
 
+fn prepared(config: &Connection, source: Arc<dyn Source>) -> Prepared {
+    static PARSED: LazyLock<Arc<Manifest>> = LazyLock::new(|| Manifest::parse(MANIFEST).unwrap().into());
+    let (config, manifest) = (config.clone(), PARSED.clone());
+    Prepared { config, source, concurrency: 3, recipe: 1, manifest, recorder: None, replay: None }
+}
+
+/// Makes an empty store for this data folder.
+type Open = fn(&Path) -> Arc<dyn Store>;
+
+fn embedded(folder: &Path) -> Arc<dyn Store> {
+    Arc::new(EmbeddedStore::open(folder).unwrap())
+}
+
+/// The mirror as one process has it.
+fn mirror_behind(watcher: Arc<dyn Watcher>, rows: &Arc<dyn Store>, folder: &Path) -> Mirror {
+    let store = Arc::new(Watched(rows.clone(), watcher));
+    Mirror { blobs: Blobs::open(folder, store.clone()).unwrap(), store }
+}
+
 /// A mirror, and the config that it is read under.
 struct Rig {
     mirror: Mirror,
-    store: Arc<DyingStore>,
+    rows: Arc<dyn Store>,
+    store: Arc<Dying>,
     config: Vec<Connection>,
     folder: tempfile::TempDir,
 }
 
 impl Rig {
     fn new(config: impl IntoIterator<Item = Connection>) -> Rig {
+        Rig::on(embedded, config)
+    }
+
+    fn on(open: Open, config: impl IntoIterator<Item = Connection>) -> Rig {
         // These tests commit thousands of times, and a sync to memory costs nothing.
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        let inner = EmbeddedStore::open(folder.path()).unwrap();
-        let store = Arc::new(DyingStore { inner, commits_left: Arc::new(i64::MAX.into()), life: 0.into() });
-        let mirror = Mirror { blobs: Blobs::open(folder.path(), store.clone()).unwrap(), store: store.clone() };
-        Rig { mirror, store, config: config.into_iter().collect(), folder }
+        let (rows, store) = (open(folder.path()), Arc::new(Dying::new()));
+        let mirror = mirror_behind(store.clone(), &rows, folder.path());
+        Rig { mirror, rows, store, config: config.into_iter().collect(), folder }
+    }
+
+    /// The files of finished packs.
+    fn packs(&self) -> BTreeSet<PathBuf> {
+        let files = std::fs::read_dir(self.folder.path().join("packs")).unwrap().map(|file| file.unwrap());
+        files.filter(|file| !file.file_name().to_string_lossy().contains('#')).map(|file| file.path()).collect()
     }
 
     async fn try_run(&self, index: usize, source: Arc<dyn Source>, options: RunOptions) -> Result<Run> {
-        let (config, manifest) = (self.config[index].clone(), Arc::new(Manifest::parse(MANIFEST).unwrap()));
-        let prepared = Prepared { config, source, concurrency: 3, recipe: 1, manifest, recorder: None, replay: None };
-        // Boxing proves that a run can be spawned.
-        futures_util::FutureExt::boxed(prepared.run(&self.mirror, options)).await
+        prepared(&self.config[index], source).run(&self.mirror, options).await
     }
 
     async fn run(&self, index: usize, source: Arc<dyn Source>, mode: RunMode) -> Run {
@@ -131,61 +157,5 @@ impl Rig {
 
     fn last_seq(&self) -> u64 {
         self.reader().last_seq().unwrap()
-    }
-}
-
-/// A store whose process dies at a chosen commit, and can be started again.
-struct DyingStore {
-    inner: EmbeddedStore,
-    commits_left: Arc<AtomicI64>,
-    life: AtomicI64,
-}
-
-impl DyingStore {
-    fn die_after(&self, commits: i64) {
-        self.commits_left.store(commits, Ordering::SeqCst);
-    }
-
-    /// From now on, the leases that were taken so far are a dead worker's.
-    fn restart(&self) {
-        self.life.fetch_add(1, Ordering::SeqCst);
-        self.die_after(i64::MAX);
-    }
-}
-
-struct DyingTransaction(Box<dyn Transaction>, Arc<AtomicI64>);
-
-impl Store for DyingStore {
-    fn read(&self) -> tidegate_store::Result<Box<dyn Snapshot>> {
-        self.inner.read()
-    }
-
-    fn write(&self) -> tidegate_store::Result<Box<dyn Transaction>> {
-        Ok(Box::new(DyingTransaction(self.inner.write()?, self.commits_left.clone())))
-    }
-
-    fn worker(&self) -> tidegate_store::Result<u64> {
-        Ok(self.life.load(Ordering::SeqCst) as u64)
-    }
-
-    fn is_alive(&self, worker: u64) -> tidegate_store::Result<bool> {
-        Ok(worker == self.worker()?)
-    }
-}
-
-impl Transaction for DyingTransaction {
-    fn rows(&self) -> &dyn Snapshot {
-        self.0.rows()
-    }
-
-    fn commit(self: Box<Self>, writes: &WriteSet) -> tidegate_store::Result<()> {
-        match self.1.fetch_sub(1, Ordering::SeqCst) {
-            1.. => self.0.commit(writes),
-            _ => Err(StoreError::Damaged("the process died".into())),
-        }
-    }
-
-    fn commit_shelves(self: Box<Self>, writes: &ShelfWrites) -> tidegate_store::Result<()> {
-        self.0.commit_shelves(writes)
     }
 }

@@ -20,13 +20,20 @@ use tokio::sync::Notify;
 
 use crate::source::{Answer, Source};
 
+type Pages = VecDeque<Result<(SyncResult, Vec<Change>), Failure>>;
+
 #[derive(Default)]
 pub struct Scripted(Mutex<Script>);
 
 #[derive(Default)]
 pub struct Script {
     /// The next pages of the one feed. After them, nothing has changed.
-    pub pages: VecDeque<Result<(SyncResult, Vec<Change>), Failure>>,
+    pub pages: Pages,
+    /// The same by key, where there are several feeds.
+    pub pages_of: HashMap<&'static str, Pages>,
+    /// What a feed that has no next page lists without a cursor.
+    pub everything: Vec<Change>,
+    pub cadence: Option<Cadence>,
     /// By locator. Without one, the content is the locator itself.
     pub content: HashMap<String, Result<(&'static str, Vec<Change>), Failure>>,
     pub access: HashMap<String, Result<Access, Failure>>,
@@ -48,6 +55,11 @@ impl Scripted {
     /// Adds the last page of a pass.
     pub fn then(self: &Arc<Self>, changes: impl IntoIterator<Item = Change>) -> Arc<Self> {
         self.script().pages.push_back(Ok((page(false), changes.into_iter().collect())));
+        self.clone()
+    }
+
+    pub fn then_in(self: &Arc<Self>, feed: &'static str, changes: impl IntoIterator<Item = Change>) -> Arc<Self> {
+        self.script().pages_of.entry(feed).or_default().push_back(Ok((page(false), changes.into_iter().collect())));
         self.clone()
     }
 }
@@ -92,13 +104,16 @@ pub fn member(member: Principal, group: Principal) -> Change {
 
 impl Source for Scripted {
     fn feeds<'a>(&'a self, scope_entry: &'a str) -> Answer<'a, Vec<Feed>> {
-        async { Ok(vec![feed(scope_entry)]) }.boxed()
+        let cadence = self.script().cadence.unwrap_or(Cadence::Content);
+        async move { Ok(vec![Feed { cadence, ..feed(scope_entry) }]) }.boxed()
     }
 
-    fn sync<'a>(&'a self, _: &'a Feed, _: Option<&'a str>) -> Answer<'a, (SyncResult, Vec<Change>)> {
+    fn sync<'a>(&'a self, feed: &'a Feed, cursor: Option<&'a str>) -> Answer<'a, (SyncResult, Vec<Change>)> {
         let mut script = self.script();
         script.pages_asked += 1;
-        std::future::ready(script.pages.pop_front().unwrap_or(Ok((page(false), Vec::new())))).boxed()
+        let own = script.pages_of.get_mut(feed.key.as_str()).and_then(Pages::pop_front);
+        let rest = if cursor.is_none() { script.everything.clone() } else { Vec::new() };
+        std::future::ready(own.or_else(|| script.pages.pop_front()).unwrap_or(Ok((page(false), rest)))).boxed()
     }
 
     fn fetch_content<'a>(&'a self, locator: &'a str, _: Option<Response>) -> Answer<'a, (Content, Vec<Change>)> {

@@ -228,8 +228,7 @@ async fn damaged_content_is_an_error_and_equal_content_is_stored_once() {
         source.script().content.insert(id.into(), Ok(("same", Vec::new())));
         rig.run(0, source.then([document(id, ida())]), Changes).await;
     }
-    let packs: Vec<_> =
-        std::fs::read_dir(rig.folder.path().join("packs")).unwrap().map(|pack| pack.unwrap().path()).collect();
+    let packs = Vec::from_iter(rig.packs());
     assert_eq!(packs.iter().map(|pack| std::fs::read(pack).unwrap()).collect::<Vec<_>>(), [b"same"]);
     std::fs::write(&packs[0], "sane").unwrap();
     let chunks = futures_util::TryStreamExt::try_collect::<Vec<_>>(rig.mirror.content(&rig.records(None)[0]).unwrap());

@@ -20,7 +20,7 @@ mod table;
 mod tests;
 mod values;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use auth::{Auth, DEFAULT_KEY_VARIABLE, EntraProof, GrantOrigin, Jwt, SecretRef, SignIn, UserGrant, VaultPlace};
 pub use connection::{Connection, Filters};
@@ -46,6 +46,8 @@ pub struct Config {
     pub trusted_keys: Option<Vec<PublicKey>>,
     pub vault: Arc<VaultPlace>,
     pub capacity: Capacity,
+    /// How long superseded versions, changes and runs are kept. `None` keeps them for good.
+    pub retention: Option<Duration>,
     /// In the order of the file.
     pub connections: Vec<Connection>,
     pub sinks: Vec<Sink>,

@@ -59,6 +59,7 @@ impl Draft {
         let home = Home::read(&mut root, folder, &data_dir);
         let trusted_keys = root.get("trusted_keys").and_then(|it| it.list(str::parse));
         let capacity = read_capacity(&mut root);
+        let retention = root.get("retention_days").and_then(|it| it.positive_interval(DAY));
 
         let (mut connections, mut origins) = (Vec::new(), BTreeMap::new());
         let connectors = root.get("connectors").and_then(|field| field.table());
@@ -85,7 +86,7 @@ impl Draft {
         let alerts = table("alerts").map(|it| outputs::read_alerts(it, &home)).unwrap_or_default();
         root.finish(parse_auth::explain_secret);
         Draft {
-            config: Config { data_dir, ca_file, trusted_keys, vault: home.vault, capacity, connections, sinks, alerts },
+            config: Config { data_dir, ca_file, trusted_keys, vault: home.vault, capacity, retention, connections, sinks, alerts },
             origins,
             report,
         }
@@ -197,7 +198,7 @@ fn read_connection(mut table: Table<'_>, connection: &mut Connection, home: &Hom
     set(&mut connection.schedule, read_schedule(&mut table));
     read_filters(&mut table, &mut connection.filters);
     table.finish(|key| match key {
-        "data_dir" | "ca_file" | "secret_key_env" | "secret_key_file" | "trusted_keys" | "max_runs"
+        "data_dir" | "ca_file" | "secret_key_env" | "secret_key_file" | "trusted_keys" | "retention_days" | "max_runs"
         | "turn_minutes" => Some(format!("`{key}` is not a connection's key; move it above the first [table]")),
         _ => parse_auth::explain_secret(key),
     });

@@ -25,6 +25,9 @@ pub struct FeedRow {
     pub swept: Option<(u64, Option<Vec<IdRange>>)>,
     /// List everything once the changes since the cursor are in.
     pub relist: bool,
+    /// A full listing that was asked for before this time may lack something that the source will not report.
+    #[serde(default)]
+    pub doubted_at: Timestamp,
     /// The source or the scope no longer has this feed. The row goes once its items have met the guard.
     pub retired: bool,
 

@@ -24,6 +24,22 @@ pub enum Index {
     Denying = 11,
 }
 
+impl Index {
+    pub const ALL: [Index; 11] = [
+        Index::Children,
+        Index::AccessRead,
+        Index::Expiring,
+        Index::Wanted,
+        Index::Skipped,
+        Index::Unannounced,
+        Index::Spreading,
+        Index::Removed,
+        Index::Missing,
+        Index::Held,
+        Index::Denying,
+    ];
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IndexEntry {
     pub index: Index,

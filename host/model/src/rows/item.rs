@@ -53,6 +53,9 @@ pub struct Item {
     pub claims: Vec<FeedId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub presence: Presence,
+    /// When it lost its last claim, while it waits to be tombstoned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unclaimed_at: Timestamp,
     #[serde(default, skip_serializing_if = "is_default")]
     pub refusal: Option<Refusal>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -61,6 +64,9 @@ pub struct Item {
     pub standing: Standing,
     #[serde(default, skip_serializing_if = "is_default")]
     pub published: Option<Published>,
+    /// It was erased. The row holds nothing of it, and stays for good to keep its id from returning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erased: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -254,10 +260,12 @@ impl Item {
             emits_children: false,
             claims: Vec::new(),
             presence: Presence::Present,
+            unclaimed_at: Timestamp::default(),
             refusal: None,
             failure: None,
             standing: Standing::default(),
             published: None,
+            erased: false,
         }
     }
 

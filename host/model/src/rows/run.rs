@@ -131,6 +131,14 @@ pub enum AuditKind {
     SignedIn,
     #[serde(rename = "record.deleted")]
     RecordDeleted,
+    #[serde(rename = "record.erased")]
+    RecordErased,
+    #[serde(rename = "store.backed_up")]
+    StoreBackedUp,
+    #[serde(rename = "store.restored")]
+    StoreRestored,
+    #[serde(rename = "store.pruned")]
+    StorePruned,
     /// A connector token tried to delete outside its namespace.
     #[serde(rename = "security.namespace_mismatch")]
     NamespaceMismatch,

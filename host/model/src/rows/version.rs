@@ -75,3 +75,8 @@ pub enum ChangeRow {
     /// What this principal is, or what it belongs to, changed.
     Principal(ConnectionId, Principal),
 }
+
+impl ChangeRow {
+    /// Only takes up a sequence number, where the feed was pruned or restored. Readers pass over it.
+    pub const NOTHING: ChangeRow = ChangeRow::Record(RecordId::START, 0);
+}

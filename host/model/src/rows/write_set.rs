@@ -23,7 +23,7 @@ pub struct WriteSet {
     pub claims: Vec<(FeedId, RecordId, Option<u64>)>,
     pub history: Vec<(RecordId, Version)>,
     pub changes: Vec<ChangeRow>,
-    /// Blobs that are already durable. One that the tenant has keeps its first location.
+    /// Blobs that are already durable. One that the tenant has moves to its new location.
     pub blobs: Vec<(ContentHash, BlobLocation)>,
     pub audit: Vec<AuditEvent>,
     pub run: Option<Run>,

@@ -31,6 +31,7 @@ pub struct Batch {
     pub(super) rows: Rows,
     pub(super) loaded: Rows,
     pub(super) rivals: HashMap<RecordId, Rival>,
+    pub(super) erased: BTreeSet<RecordId>,
     /// Each as it was loaded, and as it is now.
     pub(super) facts: BTreeMap<RecordId, (Option<Fact>, Option<Fact>)>,
     /// Items that the source named in this batch.
@@ -49,6 +50,7 @@ impl Batch {
             rows: Rows::default(),
             loaded: Rows::default(),
             rivals: HashMap::new(),
+            erased: BTreeSet::new(),
             facts: BTreeMap::new(),
             listed: BTreeSet::new(),
             renewed: BTreeSet::new(),
@@ -70,6 +72,7 @@ impl Batch {
             self.rows.items.insert(*id, None);
         }
         for (id, item) in found {
+            self.erased.extend(item.erased.then_some(id));
             if item.connection == self.connection().id {
                 let item = Arc::new(item);
                 self.loaded.items.insert(id, Some(item.clone()));

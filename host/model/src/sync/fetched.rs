@@ -82,7 +82,7 @@ impl Batch {
             // Under the guard, since a source that has lost a whole library says this of every file in it.
             Some((_, Failure::Gone)) if item.body.is_some() || item.undescribed.is_some() => {
                 for feed in item.claims.clone() {
-                    item.unclaim(feed, Presence::Missing(feed));
+                    item.unclaim(feed, Presence::Missing(feed), now);
                 }
                 self.stats.skipped += u64::from(!fetched.want.has_old_content);
                 self.audit(AuditKind::ItemGone, subject, Failure::Gone.to_string());

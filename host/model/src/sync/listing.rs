@@ -28,6 +28,7 @@ impl Batch {
         for (id, listed) in &listing.items {
             let id = *id;
             match listed {
+                _ if self.is_erased(id) => {}
                 Listed::Item(description) => {
                     let returned = self.rows.item(id).is_some_and(Item::is_tombstoned) && description.body.is_none();
                     let is_taken = self.claim(feed, id, &description.external_id).describe(description, seen);
@@ -102,7 +103,7 @@ impl Batch {
             let former = std::mem::replace(item, Item::new(connection, external_id));
             (item.published, item.standing) = (former.published, former.standing);
         }
-        item.presence = Presence::Present;
+        (item.presence, item.unclaimed_at) = (Presence::Present, Timestamp::default());
         if !item.claims.contains(&feed) {
             item.claims.push(feed);
         }
@@ -148,7 +149,7 @@ impl Item {
         true
     }
 
-    fn outdate_content(&mut self) {
+    pub(super) fn outdate_content(&mut self) {
         let former = self.live().map_or(Withheld::Unread.into(), |published| published.access.clone());
         if let Some(content) = &mut self.content {
             content.outdated.get_or_insert(former);

@@ -13,6 +13,7 @@ mod publish;
 mod refresh;
 mod removal;
 mod submitted;
+mod upkeep;
 
 pub use admit::{Description, Listed, Listing, admit_access, shorten};
 pub use batch::{Batch, Rival};

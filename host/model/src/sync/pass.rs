@@ -30,6 +30,9 @@ pub struct FeedStart {
     pub cursor: Option<String>,
     /// List everything after the changes since the cursor.
     pub relist: bool,
+    /// The cursor lies inside an earlier run's pass, which may show the source only as it was then. So another follows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub resumes: bool,
 }
 
 impl FeedRow {
@@ -44,6 +47,7 @@ impl FeedRow {
             stage: Stage::Idle,
             swept: None,
             relist: false,
+            doubted_at: Timestamp::default(),
             retired: false,
             cursor_at: None,
             confirmed_at: None,
@@ -63,11 +67,17 @@ impl FeedRow {
     /// after the changes, so that it delays no revocation and turns no stated delete into an inferred one.
     pub fn plan_start(&self, recipe: u128, full: bool, reconcile_interval: Duration, now: Timestamp) -> FeedStart {
         let is_listing_all = self.stage == Stage::Listing { full: true };
-        if self.recipe != recipe || self.job.payload.is_none() || (full && !is_listing_all) {
+        // One that failed may never get past that place, so the operator can have it begun again.
+        let has_failed = self.error.is_some();
+        if self.recipe != recipe || self.job.payload.is_none() || (full && (!is_listing_all || has_failed)) {
             return FeedStart::default();
         }
         let is_due = self.reconciled_at.is_none_or(|at| now.since(at) >= reconcile_interval);
-        FeedStart { cursor: self.job.payload.clone(), relist: self.relist || (is_due && !is_listing_all) }
+        FeedStart {
+            cursor: self.job.payload.clone(),
+            relist: self.relist || (is_due && !is_listing_all),
+            resumes: matches!(self.stage, Stage::Listing { .. }),
+        }
     }
 
     /// Whether a permissions feed should run beside a content run.
@@ -86,13 +96,13 @@ impl FeedRow {
         self.relist = start.relist;
     }
 
-    /// Readies the row for the page that was listed from `cursor`.
-    pub fn begin_page(&mut self, cursor: Option<&str>) {
+    /// Readies the row for the page that was asked for at `asked_at`, from `cursor`.
+    pub fn begin_page(&mut self, cursor: Option<&str>, asked_at: Timestamp) {
         if cursor.is_none() || !matches!(self.stage, Stage::Listing { .. }) {
             self.pass += 1;
             self.baseline = self.documents + self.missing;
             self.stage = Stage::Listing { full: cursor.is_none() };
-            self.relist &= cursor.is_some();
+            self.relist &= cursor.is_some() || asked_at < self.doubted_at;
         }
         self.set_forbidden(None);
         self.error = None;
@@ -145,7 +155,7 @@ impl FeedRow {
     /// Treats the feed as having listed nothing at all.
     pub fn retire(&mut self) {
         if !self.retired {
-            self.begin_page(None);
+            self.begin_page(None, self.doubted_at);
             self.stage = Stage::Sweeping { within: None, after: RecordId::START };
             self.job.payload = None;
             self.retired = true;
@@ -176,7 +186,8 @@ impl Barren {
         let ids: Vec<u8> = listing.ids().chain(listing.fact_ids()).flat_map(|id| id.0.into_bytes()).collect();
         let is_new = self.pages.insert(digest(&[&ids])) && !ids.is_empty();
         self.in_a_row = if is_new { 0 } else { self.in_a_row + 1 };
+        let remedy = "the next run goes on from there, and one with `--full` begins again";
         (self.in_a_row >= MAX_BARREN_PAGES)
-            .then(|| format!("{MAX_BARREN_PAGES} pages in a row brought nothing new; the next run goes on from there"))
+            .then(|| format!("{MAX_BARREN_PAGES} pages in a row brought nothing new; {remedy}"))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Batch;
 use crate::{
     Principal,
-    contract::Person,
+    contract::{Cadence, Person},
     id::{FeedId, RecordId},
     rows::{AuditKind, ChangeRow, Fact, Party, Statement, fact_id},
 };
@@ -76,6 +76,23 @@ impl Batch {
             self.writes.connection.refused_people = true;
             let message = format!("{refused} changes to the tenant's people and groups, which need `directory = true`");
             self.audit(AuditKind::ChangeRefused, None, message);
+        }
+    }
+
+    /// Whether this batch has brought back someone whom a directory had removed.
+    pub fn has_restored_people(&self) -> bool {
+        let is_restored = |(before, after): &(Option<Fact>, Option<Fact>)| {
+            party(before).zip(party(after)).is_some_and(|(old, new)| old.removed && !new.removed && !new.is_group)
+        };
+        self.connection().policy.directory && self.facts.values().any(is_restored)
+    }
+
+    /// Has the permissions feeds other than `feed` list everything. A directory leaves a deleted person out of its
+    /// groups, and says nothing of them when the person returns. All of the connection's feeds must be loaded.
+    pub fn doubt_memberships(&mut self, feed: FeedId) {
+        let now = self.now;
+        for row in self.feeds_mut().filter(|row| row.id != feed && row.spec.cadence == Cadence::Permissions) {
+            (row.relist, row.doubted_at) = (true, now);
         }
     }
 

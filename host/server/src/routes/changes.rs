@@ -5,7 +5,6 @@ use std::time::Duration;
 use axum::{
     Json,
     extract::Request,
-    http::StatusCode,
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize};
@@ -84,10 +83,6 @@ fn read(call: &Call, after: u64, limit: usize) -> Result<ChangeList> {
     let reader = call.reader()?;
     call.admit_again()?;
     let end = reader.last_seq()?;
-    if after > end {
-        let message = format!("this feed has no position {after}; list /v1/records again, and resume from its `seq`");
-        return Err(ApiError::new(StatusCode::GONE, "POSITION_GONE", message));
-    }
     let Page { items, next } = reader.changes_page(after, limit)?;
     Ok(ChangeList { items, next: next.unwrap_or(end), more: next.is_some() })
 }

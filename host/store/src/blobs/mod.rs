@@ -1,35 +1,44 @@
 //! Content, in immutable packs. A pack is blobs end to end; the rows say where each one starts.
 
+mod holds;
 mod pack;
 mod packer;
 mod spool;
+mod upkeep;
 
 use std::{path::Path, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+pub use holds::{EarlierHolds, Hold, Holds, Use};
 use object_store::{ObjectStore, ObjectStoreExt, local::LocalFileSystem};
 pub use packer::Packer;
 pub use spool::{Blob, Spool};
 use tidegate_model::{id::ContentHash, rows::BlobLocation};
+pub use upkeep::{DamagedPack, PackBuilder, PackList, sync_folder};
 
 use crate::{Result, Store, StoreError};
 
 /// How much is written or read at a time. With ten downloads at once, this bounds memory at about 20 MiB.
 const PART_BYTES: usize = 1 << 20;
 
+const PACKS: &str = "packs";
+
 #[derive(Clone)]
 pub struct Blobs {
     objects: Arc<dyn ObjectStore>,
     /// Knows which blobs are stored already.
     rows: Arc<dyn Store>,
+    data_dir: Arc<Path>,
+    pub holds: Holds,
 }
 
 impl Blobs {
-    pub fn open(folder: &Path, rows: Arc<dyn Store>) -> Result<Blobs> {
-        let folder = folder.join("packs");
+    pub fn open(data_dir: &Path, rows: Arc<dyn Store>) -> Result<Blobs> {
+        let folder = data_dir.join(PACKS);
         crate::embedded::create_private(&folder)?;
-        Ok(Blobs { objects: Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true)), rows })
+        let objects = Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true));
+        Ok(Blobs { objects, rows, data_dir: data_dir.into(), holds: Holds::new(data_dir) })
     }
 
     /// Streams a blob. If the bytes do not have their hash, an error comes in place of the last part.
@@ -49,9 +58,21 @@ impl Blobs {
         parts.and_then(verify).boxed()
     }
 
+    /// Whether each blob can be relied on to stay for as long as the caller's hold for writing.
     async fn are_stored(&self, tenant: Arc<str>, hashes: Vec<ContentHash>) -> Result<Vec<bool>> {
-        let rows = self.rows.clone();
-        let found = tokio::task::spawn_blocking(move || rows.read()?.blobs(&tenant, &hashes)).await??;
-        Ok(found.iter().map(Option::is_some).collect())
+        let (rows, holds) = (self.rows.clone(), self.holds.clone());
+        let look = move || {
+            // A collection that starts after this look waits for the caller's hold.
+            if holds.present(Use::Collecting)?.remain()? {
+                return Ok(vec![false; hashes.len()]);
+            }
+            let rows = rows.read()?;
+            let is_sound = |found: Option<BlobLocation>| match found {
+                Some(location) => Ok(rows.shelved::<DamagedPack>(&location.pack.to_string())?.is_none()),
+                None => Ok(false),
+            };
+            rows.blobs(&tenant, &hashes)?.into_iter().map(is_sound).collect()
+        };
+        tokio::task::spawn_blocking(look).await?
     }
 }

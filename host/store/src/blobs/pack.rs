@@ -22,7 +22,10 @@ pub struct Pack {
 
 impl Pack {
     pub async fn begin(blobs: &Blobs) -> Result<Pack> {
-        let id = Uuid::new_v4();
+        Pack::named(blobs, Uuid::new_v4()).await
+    }
+
+    pub async fn named(blobs: &Blobs, id: Uuid) -> Result<Pack> {
         Ok(Pack { id, length: 0, upload: blobs.objects.put_multipart(&path(id)).await?, writing: None })
     }
 

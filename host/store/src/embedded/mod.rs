@@ -1,24 +1,28 @@
 //! The default store: one redb file that any number of processes on one machine share.
 
+mod file;
+mod pages;
+mod handle;
+mod items;
+mod migrate;
 mod read;
 mod tables;
+#[cfg(test)]
+mod tests;
+mod upkeep;
 mod workers;
 mod write;
 
 use std::{fs::DirBuilder, path::Path};
 
-use redb::{Builder, ConcurrencyMode, Database, ReadableDatabase, TableError};
-
-use self::{read::Reader, tables::FORMAT, workers::Workers, write::Writer};
+pub use self::file::RowsFile;
+use self::{handle::Handle, read::Reader, workers::Workers, write::Writer};
 use crate::{Result, Snapshot, Store, StoreError, Transaction};
-
-/// redb would take 1 GiB. The kernel's cache holds the same pages, so little is lost with less.
-const CACHE_BYTES: usize = 24 << 20;
 
 const FILE: &str = "rows.redb";
 
 pub struct EmbeddedStore {
-    database: Database,
+    database: Handle,
     workers: Workers,
 }
 
@@ -30,22 +34,16 @@ impl EmbeddedStore {
     /// Opens the store in `folder`, creating both if need be.
     pub fn open(folder: &Path) -> Result<EmbeddedStore> {
         create_private(folder)?;
-        let database = Builder::new()
-            .set_cache_size(CACHE_BYTES)
-            .set_concurrency_mode(ConcurrencyMode::MultiWriter)
-            .create(folder.join(FILE))?;
-        let format = match database.begin_read()?.open_table(tables::META) {
-            Err(TableError::TableDoesNotExist(_)) => None,
-            meta => read::get::<_, u64>(&meta?, "format")?,
-        };
-        match format {
-            Some(FORMAT) => {}
-            Some(found) => return Err(StoreError::NewerFormat { found, supported: FORMAT }),
-            None => {
-                let transaction = database.begin_write()?;
-                tables::create(&transaction)?;
-                transaction.commit()?;
+        let database = Handle::open(folder.join(FILE))?;
+        if handle::known_format(&database.begin_read()?)? != Some(tables::FORMAT) {
+            // Another process may have got there first.
+            let (transaction, rows) = database.begin_write_and_read()?;
+            if handle::known_format(&rows)? == Some(1) {
+                migrate::from_format_1(&transaction)?;
             }
+            tables::create(&transaction)?;
+            sync_folder(folder)?;
+            transaction.commit()?;
         }
         Ok(EmbeddedStore { database, workers: Workers::new(folder.join("workers")) })
     }
@@ -53,10 +51,23 @@ impl EmbeddedStore {
 
 /// The mirror holds documents that most users of the machine may not read.
 pub(crate) fn create_private(folder: &Path) -> Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(|cause| StoreError::Folder { path: folder.into(), cause })
+    builder.recursive(true).create(folder).map_err(|cause| StoreError::Folder { path: folder.into(), cause })?;
+    sync_folder(&folder.join(".."))
+}
+
+/// A new file or folder outlasts a power cut only once the folder that lists it is synced.
+fn sync_folder(folder: &Path) -> Result<()> {
+    match std::fs::File::open(folder) {
+        Ok(open) => open.sync_all().map_err(|cause| StoreError::Folder { path: folder.into(), cause }),
+        // The folder above `data_dir` need not be readable, and Windows opens none.
+        Err(_) => Ok(()),
+    }
 }
 
 impl Store for EmbeddedStore {
@@ -65,9 +76,8 @@ impl Store for EmbeddedStore {
     }
 
     fn write(&self) -> Result<Box<dyn Transaction>> {
-        // With the write lock held, a read sees exactly what the write starts from.
-        let transaction = self.database.begin_write()?;
-        Ok(Box::new(Writer { reader: Reader(self.database.begin_read()?), transaction }))
+        let (transaction, rows) = self.database.begin_write_and_read()?;
+        Ok(Box::new(Writer { reader: Reader(rows), transaction }))
     }
 
     fn worker(&self) -> Result<u64> {
@@ -76,33 +86,5 @@ impl Store for EmbeddedStore {
 
     fn is_alive(&self, worker: u64) -> Result<bool> {
         self.workers.is_alive(worker)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_newer_format_is_refused() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = EmbeddedStore::open(folder.path()).unwrap();
-        let transaction = store.database.begin_write().unwrap();
-        let newer = crate::codec::encode(&(FORMAT + 1), &mut Vec::new()).to_vec();
-        transaction.open_table(tables::META).unwrap().insert("format", newer.as_slice()).unwrap();
-        transaction.commit().unwrap();
-        drop(store);
-        assert!(matches!(EmbeddedStore::open(folder.path()), Err(StoreError::NewerFormat { .. })));
-    }
-
-    #[test]
-    fn a_worker_is_alive_until_its_store_closes() {
-        let folder = tempfile::tempdir().unwrap();
-        let (first, second) =
-            (EmbeddedStore::open(folder.path()).unwrap(), EmbeddedStore::open(folder.path()).unwrap());
-        let worker = first.worker().unwrap();
-        assert!(first.is_alive(worker).unwrap() && second.is_alive(worker).unwrap());
-        drop(first);
-        assert!(!second.is_alive(worker).unwrap());
     }
 }

@@ -15,7 +15,7 @@ use tidegate_model::{
 };
 use uuid::Uuid;
 
-use super::tables;
+use super::{items, tables};
 use crate::{Result, Snapshot, codec::decode};
 
 pub struct Reader(pub ReadTransaction);
@@ -38,6 +38,10 @@ fn record(id: u128) -> RecordId {
 }
 
 impl Reader {
+    fn slot(&self, connection: ConnectionId, id: RecordId) -> Result<Option<u64>> {
+        Ok(self.0.open_table(tables::SLOTS)?.get((id.0.as_u128(), connection.0))?.map(|slot| slot.value()))
+    }
+
     fn scan_log<T: DeserializeOwned>(
         &self,
         table: TableDefinition<u64, Encoded>,
@@ -74,46 +78,65 @@ impl Snapshot for Reader {
     }
 
     fn items(&self, ids: &[RecordId]) -> Result<Vec<(RecordId, Item)>> {
-        let table = self.0.open_table(tables::ITEMS)?;
-        let mut found = Vec::new();
+        let table = self.0.open_table(tables::SLOTS)?;
+        let mut slots = Vec::new();
         for id in ids {
             let key = id.0.as_u128();
-            for item in values(table.range((key, 0)..=(key, u64::MAX))?) {
-                found.push((*id, item?));
+            for entry in table.range((key, 0)..=(key, u64::MAX))? {
+                slots.push(entry?.1.value());
             }
         }
-        Ok(found)
+        items::read(&self.0.open_table(tables::ITEMS)?, &slots)
     }
 
     fn scan_items(&self, after: RecordId, limit: usize) -> Result<Vec<(RecordId, Item)>> {
-        let table = self.0.open_table(tables::ITEMS)?;
-        let (mut found, mut ids, mut last) = (Vec::new(), 0, after);
-        for entry in table.range((Bound::Excluded((after.0.as_u128(), u64::MAX)), Bound::Unbounded))? {
-            let (key, row) = entry?;
-            let id = record(key.value().0);
-            ids += usize::from(std::mem::replace(&mut last, id) != id);
-            if ids > limit {
+        let (table, rows) = (self.0.open_table(tables::SLOTS)?, self.0.open_table(tables::ITEMS)?);
+        let (mut found, mut ids, mut last) = (Vec::<(RecordId, Item)>::new(), 0, after.0.as_u128());
+        // An id whose rows were all deleted does not count towards the limit.
+        while ids < limit {
+            let (mut slots, mut room) = (Vec::new(), limit - ids);
+            for entry in table.range((Bound::Excluded((last, u64::MAX)), Bound::Unbounded))? {
+                let (key, slot) = entry?;
+                if key.value().0 != last {
+                    let Some(left) = room.checked_sub(1) else { break };
+                    (room, last) = (left, key.value().0);
+                }
+                slots.push(slot.value());
+            }
+            if slots.is_empty() {
                 break;
             }
-            found.push((id, decode(row.value())?));
+            let mut read = items::read(&rows, &slots)?;
+            ids += read.chunk_by(|a, b| a.0 == b.0).count();
+            found.append(&mut read);
         }
         Ok(found)
     }
 
     fn scan_index(&self, connection: ConnectionId, scan: IndexScan, limit: usize) -> Result<Vec<(u128, RecordId)>> {
-        let first = (connection.0, scan.index as u8, scan.after.0, scan.after.1.0.as_u128());
-        let last = (connection.0, scan.index as u8, scan.last, u128::MAX);
-        let table = self.0.open_table(tables::INDEX)?;
+        let first = (connection.0, scan.index as u8, scan.after.0, self.slot(connection, scan.after.1)?.unwrap_or(0));
+        let last = (connection.0, scan.index as u8, scan.last, u64::MAX);
+        let (table, rows) = (self.0.open_table(tables::INDEX)?, self.0.open_table(tables::ITEMS)?);
         let entries = table.range((Bound::Excluded(first), Bound::Included(last)))?.take(limit);
-        entries.map(|entry| Ok(entry.map(|(key, _)| (key.value().2, record(key.value().3)))?)).collect()
+        let named = entries.map(|entry| {
+            let (.., order, slot) = entry?.0.value();
+            Ok((order, items::id_at(&rows, slot)?))
+        });
+        named.collect()
     }
 
     fn parents_among(&self, connection: ConnectionId, ids: &[RecordId]) -> Result<Vec<RecordId>> {
         let table = self.0.open_table(tables::INDEX)?;
-        let mut parents = Vec::new();
-        for id in ids {
-            let key = |child| (connection.0, Index::Children as u8, id.0.as_u128(), child);
-            parents.extend(table.range(key(0)..=key(u128::MAX))?.next().transpose()?.map(|_| *id));
+        let (mut sorted, mut parents) = (ids.to_vec(), Vec::new());
+        sorted.sort_unstable();
+        // Most items are no parent, and one look-up rules out all of them up to the next that is.
+        let mut rest = sorted.as_slice();
+        while let Some(first) = rest.first() {
+            let key = |parent, slot| (connection.0, Index::Children as u8, parent, slot);
+            let Some(entry) = table.range(key(first.0.as_u128(), 0)..=key(u128::MAX, u64::MAX))?.next() else { break };
+            let parent = record(entry?.0.value().2);
+            parents.extend(rest.binary_search(&parent).ok().map(|_| parent));
+            rest = &rest[rest.partition_point(|id| *id <= parent)..];
         }
         Ok(parents)
     }
@@ -130,16 +153,21 @@ impl Snapshot for Reader {
 
     fn scan_claims(
         &self,
+        connection: ConnectionId,
         feed: FeedId,
         passes: ops::Range<u64>,
         after: RecordId,
         limit: usize,
     ) -> Result<Vec<RecordId>> {
-        let table = self.0.open_table(tables::CLAIMS)?;
-        let claims =
-            table.range((Bound::Excluded((feed.0, after.0.as_u128())), Bound::Included((feed.0, u128::MAX))))?;
+        let (table, rows) = (self.0.open_table(tables::CLAIMS)?, self.0.open_table(tables::ITEMS)?);
+        let after = self.slot(connection, after)?.map_or(after.0.as_u128(), u128::from);
+        let claims = table.range((Bound::Excluded((feed.0, after)), Bound::Included((feed.0, u128::MAX))))?;
         let older = claims.filter(|claim| !claim.as_ref().is_ok_and(|(_, pass)| !passes.contains(&pass.value())));
-        older.take(limit).map(|claim| Ok(record(claim?.0.value().1))).collect()
+        let named = older.take(limit).map(|claim| {
+            let claimed = claim?.0.value().1;
+            u64::try_from(claimed).map_or(Ok(record(claimed)), |slot| items::id_at(&rows, slot))
+        });
+        named.collect()
     }
 
     fn history(&self, id: RecordId, numbers: RangeInclusive<u32>) -> Result<Vec<Version>> {

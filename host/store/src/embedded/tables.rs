@@ -2,21 +2,24 @@
 
 use redb::{TableDefinition, WriteTransaction};
 
+use super::items::Entry;
 use crate::{Result, codec::encode};
 
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
 
 /// `format`, and `origin` once a run has set it.
 pub const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
 pub const CONNECTIONS: TableDefinition<u64, &[u8]> = TableDefinition::new("connections");
 /// By connection and feed.
 pub const FEEDS: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("feeds");
-/// By record and connection, so that all rows for an id lie together.
-pub const ITEMS: TableDefinition<(u128, u64), &[u8]> = TableDefinition::new("items");
-/// By connection, index, order and record.
-pub const INDEX: TableDefinition<(u64, u8, u128, u128), ()> = TableDefinition::new("index");
+/// From record and connection to slot. An entry outlives its row, so that a scan can always resume after an id.
+pub const SLOTS: TableDefinition<(u128, u64), u64> = TableDefinition::new("slots");
+/// By slot.
+pub const ITEMS: TableDefinition<u64, Entry> = TableDefinition::new("items");
+/// By connection, index, order and slot.
+pub const INDEX: TableDefinition<(u64, u8, u128, u64), ()> = TableDefinition::new("index");
 pub const FACTS: TableDefinition<u128, &[u8]> = TableDefinition::new("facts");
-/// From feed and record or fact to pass.
+/// From feed, and an item's slot or a fact's id, to pass. An id is larger than any slot.
 pub const CLAIMS: TableDefinition<(u64, u128), u64> = TableDefinition::new("claims");
 /// By record and version number.
 pub const HISTORY: TableDefinition<(u128, u32), &[u8]> = TableDefinition::new("history");
@@ -33,6 +36,7 @@ pub fn create(transaction: &WriteTransaction) -> Result<()> {
     transaction.open_table(META)?.insert("format", encode(&FORMAT, &mut Vec::new()))?;
     transaction.open_table(CONNECTIONS)?;
     transaction.open_table(FEEDS)?;
+    transaction.open_table(SLOTS)?;
     transaction.open_table(ITEMS)?;
     transaction.open_table(INDEX)?;
     transaction.open_table(FACTS)?;

@@ -1,0 +1,138 @@
+//! Checks that each blob that the rows refer to can be read, and has those that cannot fetched again.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures_util::TryStreamExt;
+use tidegate_model::{
+    id::{ConnectionId, ContentHash, RecordId},
+    rows::BlobLocation,
+};
+use tidegate_store::{BlobKey, DamagedPack, Snapshot, StoreError, UpkeepWrites};
+use uuid::Uuid;
+
+use super::{
+    Checked, Finding, Job, block_on,
+    references::{Holder, Reference},
+};
+use crate::{
+    Result,
+    ledger::{BATCH, transact_for_upkeep},
+};
+
+const REFETCH: &str = "the connection's next run fetches it again: `tidegate connector run`";
+const RESEND: &str = "it was uploaded, so it cannot be fetched again; upload the same bytes again, or restore a backup";
+const LOST: &str = "a source gives only its present content, so an old version cannot be fetched again; restore a \
+                    backup, or let `tidegate store prune` remove it";
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unlocated,
+    Sound,
+    NoPack,
+    CutShort,
+    WrongBytes,
+    Unreadable,
+}
+
+impl State {
+    fn fault(self) -> Option<&'static str> {
+        match self {
+            State::Sound => None,
+            State::Unlocated => Some("has no location"),
+            State::NoPack => Some("is in a pack that is missing"),
+            State::CutShort => Some("is in a pack that is cut short"),
+            State::WrongBytes => Some("does not match its hash"),
+            State::Unreadable => Some("is in a pack that cannot be read"),
+        }
+    }
+}
+
+type Refetches = BTreeMap<ConnectionId, Vec<(RecordId, ContentHash)>>;
+
+impl Job {
+    pub(super) fn check_content(&self, rows: Box<dyn Snapshot>, hashes: bool, checked: &mut Checked) -> Result<()> {
+        // A pack is durable before any row refers to it, so a list made after the snapshot has them all.
+        let (packs, references) = (self.mirror.blobs.list()?, self.references(rows.as_ref(), |_| Ok(true))?);
+        let (mut states, mut damaged) = (vec![State::Unlocated; references.len()], HashSet::new());
+        self.scan_of(rows.as_ref()).blobs(|_, blobs| {
+            for (key, location) in blobs {
+                let Some((at, size)) = references.find(key) else { continue };
+                states[at] = match packs.lengths.get(&location.pack) {
+                    None => State::NoPack,
+                    Some(length) if *length < location.offset.saturating_add(size) => State::CutShort,
+                    Some(_) if hashes => {
+                        checked.bytes_hashed += size;
+                        self.rehash(key, location, size)
+                    }
+                    Some(_) => State::Sound,
+                };
+                damaged.extend(states[at].fault().map(|_| location.pack));
+            }
+            Ok(())
+        })?;
+        checked.blobs = states.len() as u64;
+
+        let (mut refetches, mut refetched) = (Refetches::new(), HashSet::new());
+        if states.iter().any(|state| *state != State::Sound) {
+            self.each_reference(rows.as_ref(), |Reference { id, connection, key, holder, .. }| {
+                let Some((at, fault)) = references.find(key).and_then(|(at, _)| Some((at, states[at].fault()?))) else {
+                    return Ok(());
+                };
+                let (what, repair) = match holder {
+                    Holder::Item if connection.is_gateway() => ("its content".into(), RESEND),
+                    Holder::Item => {
+                        refetches.entry(connection.id).or_default().push((id, key.hash));
+                        ("its content".into(), REFETCH)
+                    }
+                    // The repair of its present content is this version's too.
+                    _ if refetched.contains(&at) => return Ok(()),
+                    Holder::Newest(number) => (format!("the content of version {number}"), LOST),
+                    Holder::History(version) => (format!("the content of version {}", version.number), LOST),
+                };
+                refetched.extend((repair != LOST).then_some(at));
+                checked.add(Finding {
+                    kind: "content",
+                    record_id: Some(id),
+                    message: format!("{what} {fault}"),
+                    repair,
+                });
+                Ok(())
+            })?;
+        }
+        drop(rows);
+        self.mark_packs(&damaged, hashes)?;
+        self.refetch(&refetches)
+    }
+
+    fn rehash(&self, key: BlobKey, location: BlobLocation, size: u64) -> State {
+        match block_on(self.mirror.blobs.read(location, key.hash, size).try_for_each(async |_| Ok(()))) {
+            Ok(()) => State::Sound,
+            Err(StoreError::Damaged(_)) => State::WrongBytes,
+            Err(_) => State::Unreadable,
+        }
+    }
+
+    /// Locations stay until better ones replace them, so a pack that is put back from a backup serves again. Only
+    /// a check that has hashed all content can clear a mark.
+    fn mark_packs(&self, damaged: &HashSet<Uuid>, clears: bool) -> Result<()> {
+        let mut writes = UpkeepWrites::default();
+        for (name, _) in self.read()?.shelf::<DamagedPack>()?.iter().filter(|_| clears) {
+            writes.shelves.delete::<DamagedPack>(name);
+        }
+        damaged.iter().for_each(|pack| writes.shelves.put(&pack.to_string(), &DamagedPack {}));
+        if writes.shelves.entries.is_empty() { Ok(()) } else { self.commit(&writes) }
+    }
+
+    fn refetch(&self, refetches: &Refetches) -> Result<()> {
+        for (connection, items) in refetches {
+            for items in items.chunks(BATCH) {
+                transact_for_upkeep(self.mirror.store.as_ref(), *connection, |work| {
+                    work.load(items.iter().map(|(id, _)| *id))?;
+                    items.iter().for_each(|(id, hash)| work.batch.refetch(*id, *hash));
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! Checking, backing up, restoring, pruning and erasing, all beside whatever else uses the store.
+//!
+//! Each job is blocking code that runs on a thread of its own, and commits in steps that leave the store whole.
+
+mod backup;
+mod check;
+mod collect;
+mod content;
+mod erase;
+mod horizon;
+mod names;
+mod prune;
+mod references;
+mod restore;
+mod scan;
+mod schedule;
+mod structure;
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+pub use backup::Backup;
+pub use check::{Checked, Finding};
+pub use collect::Collected;
+pub use erase::Erased;
+pub(crate) use horizon::Horizon;
+pub use prune::{PruneOptions, Pruned};
+pub use restore::{Restored, restore};
+pub use schedule::run;
+use tidegate_model::rows::{AuditEvent, AuditKind, EVERY_TENANT};
+use tidegate_store::{Snapshot, UpkeepWrites, Use};
+
+use crate::{CancellationToken, Mirror, Result, clock, turn::Turn};
+
+const POLL_EVERY: Duration = Duration::from_millis(20);
+
+#[derive(Debug, thiserror::Error)]
+pub enum UpkeepError {
+    #[error("gave up waiting for {0}; nothing is lost, so run it again, perhaps with a longer --wait")]
+    Waited(&'static str),
+    #[error("it was stopped; nothing is lost, so run it again")]
+    Stopped,
+    #[error("cannot use {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: std::io::Error },
+    #[error("the backup is damaged, so nothing was restored: {0}")]
+    DamagedBackup(String),
+    /// The operator must change the command.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// How long a job waits for other users of the store.
+#[derive(Clone)]
+pub struct Patience {
+    /// For each thing that it waits for.
+    pub limit: Duration,
+    pub stop: CancellationToken,
+}
+
+impl Default for Patience {
+    /// A page may download a gibibyte before it commits.
+    fn default() -> Patience {
+        Patience { limit: Duration::from_mins(10), stop: CancellationToken::new() }
+    }
+}
+
+impl Patience {
+    /// Returns a function to ask before each further try. It tells the operator once what the wait is for.
+    fn timer(&self, what: &'static str) -> impl FnMut() -> Result<()> {
+        let (began, mut has_told) = (Instant::now(), false);
+        move || {
+            self.check_stop()?;
+            if began.elapsed() >= self.limit {
+                return Err(UpkeepError::Waited(what).into());
+            }
+            if began.elapsed().as_secs() >= 2 && !std::mem::replace(&mut has_told, true) {
+                tracing::warn!("waiting for {what}");
+            }
+            Ok(())
+        }
+    }
+
+    fn wait<T>(&self, what: &'static str, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+        let mut may_go_on = self.timer(what);
+        loop {
+            if let Some(done) = attempt()? {
+                return Ok(done);
+            }
+            may_go_on()?;
+            std::thread::sleep(POLL_EVERY);
+        }
+    }
+
+    fn check_stop(&self) -> Result<()> {
+        if self.stop.is_cancelled() { Err(UpkeepError::Stopped.into()) } else { Ok(()) }
+    }
+}
+
+/// The one job of upkeep that a store has at a time. Only such a job deletes versions, blobs or packs.
+struct Job {
+    mirror: Mirror,
+    patience: Patience,
+    _turn: Turn,
+}
+
+impl Mirror {
+    async fn upkeep<T: Send + 'static>(
+        &self,
+        patience: Patience,
+        work: impl FnOnce(&Job) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mirror = self.clone();
+        tokio::task::spawn_blocking(move || work(&Job::begin(mirror, patience)?)).await?
+    }
+}
+
+impl Job {
+    fn begin(mirror: Mirror, patience: Patience) -> Result<Job> {
+        let take = || Turn::take(mirror.blobs.data_dir(), "upkeep");
+        Ok(Job { _turn: patience.wait("another check, backup, prune or erase to end", take)?, mirror, patience })
+    }
+
+    fn read(&self) -> Result<Box<dyn Snapshot>> {
+        Ok(self.mirror.store.read()?)
+    }
+
+    fn commit(&self, writes: &UpkeepWrites) -> Result<()> {
+        Ok(self.mirror.store.write()?.commit_upkeep(writes)?)
+    }
+
+    fn audit(&self, event: AuditKind, message: String) -> Result<()> {
+        let (at, tenant, mut writes) = (clock::wall(), EVERY_TENANT.into(), UpkeepWrites::default());
+        let event = AuditEvent { at, event, tenant, connection: None, record_id: None, external_id: None, message };
+        writes.shelves.audit.push(event);
+        self.commit(&writes)
+    }
+
+    /// Returns once every use of this kind that has begun has ended.
+    fn outwait(&self, kind: Use) -> Result<()> {
+        let what = match kind {
+            Use::Reading => "whoever is reading a document to finish",
+            _ => "the pages in flight to commit",
+        };
+        let earlier = self.mirror.blobs.holds.earlier(kind)?;
+        self.patience.wait(what, || Ok((!earlier.remain()?).then_some(())))
+    }
+}
+
+fn block_on<F: Future>(future: F) -> F::Output {
+    tokio::runtime::Handle::current().block_on(future)
+}

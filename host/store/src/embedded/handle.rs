@@ -1,0 +1,96 @@
+//! The open database file. After an I/O error redb refuses all work until it is opened again, which is done here, so
+//! that a long-lived process outlasts a full disk.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use redb::{
+    Builder, ConcurrencyMode, Database, ReadTransaction, ReadableDatabase, StorageError, TableError, TransactionError,
+    WriteTransaction,
+};
+
+use super::{read, tables};
+use crate::{Result, StoreError};
+
+/// redb would take 1 GiB. The kernel's cache holds the same pages, so little is lost with less.
+const CACHE_BYTES: usize = 24 << 20;
+
+pub struct Handle {
+    path: PathBuf,
+    database: Mutex<Arc<Database>>,
+}
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.set_cache_size(CACHE_BYTES).set_concurrency_mode(ConcurrencyMode::MultiWriter);
+    builder
+}
+
+/// `None` for a store that has no tables yet. A newer format is an error.
+pub fn known_format(rows: &ReadTransaction) -> Result<Option<u64>> {
+    let format = match rows.open_table(tables::META) {
+        Err(TableError::TableDoesNotExist(_)) => None,
+        meta => read::get::<_, u64>(&meta?, "format")?,
+    };
+    match format {
+        Some(found) if found > tables::FORMAT => Err(StoreError::NewerFormat { found, supported: tables::FORMAT }),
+        format => Ok(format),
+    }
+}
+
+impl Handle {
+    /// Creates the file if need be.
+    pub fn open(path: PathBuf) -> Result<Handle> {
+        // Opening to write changes the file, which a newer format must be spared. This look fails where the file is
+        // new, or where a crash left it for a writer to recover.
+        if let Ok(database) = builder().open_read_only(&path)
+            && let Ok(rows) = database.begin_read()
+        {
+            known_format(&rows)?;
+        }
+        Ok(Handle { database: Mutex::new(Arc::new(builder().create(&path)?)), path })
+    }
+
+    pub fn begin_read(&self) -> Result<ReadTransaction> {
+        self.begin(Database::begin_read)
+    }
+
+    pub fn begin_write(&self) -> Result<WriteTransaction> {
+        self.begin(Database::begin_write)
+    }
+
+    /// With the write lock held, a read sees exactly what the write starts from.
+    pub fn begin_write_and_read(&self) -> Result<(WriteTransaction, ReadTransaction)> {
+        // Both in one attempt: opening again while holding the write lock would wait for ever.
+        self.begin(|database| Ok((database.begin_write()?, database.begin_read()?)))
+    }
+
+    fn begin<T>(&self, begin: impl Fn(&Database) -> std::result::Result<T, TransactionError>) -> Result<T> {
+        let database = self.lock().clone();
+        match begin(&database) {
+            Err(TransactionError::Storage(StorageError::PreviousIo)) => Ok(begin(&*self.replace(&database)?)?),
+            begun => Ok(begun?),
+        }
+    }
+
+    /// If this fails, the failed database stays, and the next caller tries again.
+    fn replace(&self, failed: &Arc<Database>) -> Result<Arc<Database>> {
+        let current = self.lock().clone();
+        if !Arc::ptr_eq(&current, failed) {
+            return Ok(current);
+        }
+        // Not under the lock: opening waits for any write transaction, whose thread may be about to begin a read.
+        let fresh = Arc::new(builder().open(&self.path)?);
+        let mut current = self.lock();
+        if Arc::ptr_eq(&current, failed) {
+            *current = fresh.clone();
+        }
+        Ok(current.clone())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Arc<Database>> {
+        self.database.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
