@@ -1,6 +1,7 @@
 //! Project chores: `cargo xtask TASK`.
 
 mod dist;
+mod soak;
 mod templates;
 
 use std::{
@@ -19,6 +20,8 @@ Usage: cargo xtask TASK
 
   demo [ARGS]   Build Tidegate and run `tidegate demo ARGS`
   test [ARGS]   Run `cargo test ARGS` for the host, then for the guests
+  soak [--seeds N] [--kills N] [--from SEED]
+                Run the model test on N seeds (10000), then kill the real binary N times (200)
   lint          Lint the host, the guests and the templates, and check that the SDK packages
   bench [ARGS]  Build for release and run `tidegate-bench ARGS`
   dist          Pack a release archive and its checksum under target/dist
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
     let result = match (task.to_str(), &args[..]) {
         (Some("demo"), args) => demo(args),
         (Some("test"), args) => test(args),
+        (Some("soak"), args) => soak::soak(args),
         (Some("lint"), []) => lint(),
         (Some("bench"), args) => bench(args),
         (Some("dist"), []) => dist(),

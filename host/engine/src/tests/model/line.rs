@@ -202,7 +202,8 @@ impl Source for Line {
 
     fn fetch_access<'a>(&'a self, locator: &'a str) -> Answer<'a, Access> {
         let node = locator.parse().unwrap();
-        let answer = self.call(move |exchange, mishap, asked| (asked, mishap.check().and(exchange.world.readers(node))));
+        let answer =
+            self.call(move |exchange, mishap, asked| (asked, mishap.check().and(exchange.world.readers(node))));
         let note = move |(asked, answer): (u64, Result<u8, Failure>)| {
             if let Ok(_) | Err(Failure::Forbidden(_) | Failure::Gone) = answer {
                 lock(&self.told).readings.push(Reading { node, asked, readers: answer.clone().ok() });

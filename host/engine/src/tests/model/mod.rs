@@ -16,7 +16,7 @@ use std::{
     collections::BTreeMap,
     ops::Range,
     sync::{
-        Mutex,
+        Mutex, Once,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -41,16 +41,17 @@ fn seeds() -> Range<u64> {
 
 /// The error holds the smallest story that still fails.
 fn play_seed(open: Open, seed: u64) -> Result<Counts, TestError<Story>> {
-    let config = Config {
-        cases: 1,
-        rng_seed: RngSeed::Fixed(seed),
-        max_shrink_iters: 1000,
-        failure_persistence: None,
-        ..Config::default()
+    let mut config =
+        Config { cases: 1, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
+    if std::env::var_os("PROPTEST_MAX_SHRINK_ITERS").is_none() {
+        config.max_shrink_iters = 1000;
+    }
+    let (counts, told) = (Mutex::default(), Once::new());
+    let play = |story| {
+        let tell = |failure: &_| told.call_once(|| println!("seed {seed} fails, and is being shrunk: {failure}"));
+        Stage::play(open, story).inspect_err(tell).map(|seen| *lock(&counts) = seen)
     };
-    let counts = Mutex::default();
-    TestRunner::new(config)
-        .run(&story::any_story(), |story| Stage::play(open, story).map(|seen| *lock(&counts) = seen))?;
+    TestRunner::new(config).run(&story::any_story(), play)?;
     Ok(counts.into_inner().unwrap())
 }
 
@@ -63,7 +64,9 @@ fn play_seeds(open: Open, seeds: Range<u64>) -> Counts {
             let counts = play_seed(open, seed).unwrap_or_else(|failure| {
                 has_failed.store(true, Ordering::Relaxed);
                 let TestError::Fail(reason, story) = failure else { panic!("seed {seed}: {failure}") };
-                panic!("seed {seed} fails: {reason}\n{story}\nagain: cargo xtask soak --from {seed} --seeds 1 --kills 0")
+                panic!(
+                    "seed {seed} fails: {reason}\n{story}\nagain: cargo xtask soak --from {seed} --seeds 1 --kills 0"
+                )
             });
             counts.into_iter().for_each(|(event, count)| *lock(&total).entry(event).or_default() += count);
         }

@@ -20,13 +20,14 @@ use super::{
     line::{Exchange, Line, Mishap, principal},
     process::Process,
     story::{Fate, Step, Story},
-    verdict::{Commit, Judge},
+    verdict::{Commit, Judge, check_bytes},
     world::{EXCLUDED, World},
 };
 use crate::{
     CancellationToken, Error, Mirror, RunOptions, release,
     run::lock,
     tests::{Open, Rig, block_on, connection, mirror_behind, prepared, watched::Watcher},
+    upkeep::{Patience, PruneOptions, UpkeepError},
 };
 
 const KILLS: &str = "kills";
@@ -34,8 +35,11 @@ const KILLS_AFTER_A_PACK: &str = "kills between a pack and its commit";
 const LOST_LEASES: &str = "runs that woke to find their lease taken";
 const OVERLAPS: &str = "commits beside a run of the other lane";
 const FAILED_COMMITS: &str = "failed commits";
+const PRUNES: &str = "prunes that freed content";
+const PRUNES_IN_FLIGHT: &str = "prunes that met a page in flight";
 /// What the quick seeds must come across to be worth anything.
-pub const EVENTS: [&str; 5] = [KILLS, KILLS_AFTER_A_PACK, LOST_LEASES, OVERLAPS, FAILED_COMMITS];
+pub const EVENTS: [&str; 7] =
+    [KILLS, KILLS_AFTER_A_PACK, LOST_LEASES, OVERLAPS, FAILED_COMMITS, PRUNES, PRUNES_IN_FLIGHT];
 
 /// No run of these small worlds needs a tenth of this.
 const MAX_TURNS: usize = 20_000;
@@ -134,6 +138,7 @@ impl Stage {
             }
             Step::Exclude(is_on) => self.rig.config[0].filters.exclude = Vec::from_iter(is_on.then(|| EXCLUDED.into())),
             Step::Wake => self.actors.iter_mut().for_each(|actor| actor.is_stalled = false),
+            Step::Prune => self.prune()?,
             Step::Run { mode, mishaps, turns, order, fate } => {
                 self.dice.seed(order.into());
                 self.start(mode, mishaps, fate);
@@ -148,10 +153,10 @@ impl Stage {
     fn end(&mut self) -> TestCaseResult {
         self.step(Step::Wake)?;
         self.finish()?;
+        self.rig.config[0].access_interval = Duration::ZERO;
         // The first run may only finish a listing that began before the last edits.
-        for mode in [RunMode::Changes, RunMode::Access, RunMode::Changes, RunMode::Access] {
-            self.run_alone(mode)?;
-        }
+        self.run_alone(RunMode::Changes)?;
+        self.run_alone(RunMode::Changes)?;
         if self.rig.reader().statuses()?[0].counts.held > 0 {
             block_on(release(&self.rig.mirror, &self.rig.config, "model.a", &Default::default()))?;
             self.judge.consumer.catch_up(&self.rig.reader())?;
@@ -163,13 +168,27 @@ impl Stage {
             prop_assert_eq!(self.run_alone(mode)?, Some(RunStatus::Ok));
             prop_assert_eq!(lock(&self.exchange).downloads, downloads, "a {:?} run downloads again", mode);
             // Only a full listing drops the memberships that were kept for deleted people.
-            let swept = self.judge.oracle.deleted_people().into_iter().filter(|_| mode == RunMode::Full);
+            let swept = lock(&self.exchange).world.deleted_people().into_iter().filter(|_| mode == RunMode::Full);
             let swept: Vec<_> = swept.map(|person| PersonId::of(&principal(person)).0).collect();
             for change in self.rig.reader().changes(seen) {
                 prop_assert!(swept.contains(&change?.id), "a {mode:?} run of an unchanged source adds a change");
             }
         }
+        let checked = block_on(self.rig.mirror.check(true, Patience::default()))?;
+        prop_assert!(checked.findings.is_empty(), "`store check` finds {:?}", checked.findings);
         Ok(())
+    }
+
+    fn prune(&mut self) -> TestCaseResult {
+        let options = PruneOptions { retention: Some(Duration::ZERO), dry_run: false };
+        match block_on(self.rig.mirror.prune(options, Patience { limit: Duration::ZERO, ..Patience::default() })) {
+            Ok(pruned) if pruned.collected.bytes_freed > 0 => self.count(PRUNES),
+            Ok(_) => {}
+            Err(Error::Upkeep(UpkeepError::Waited(_))) if !self.actors.is_empty() => self.count(PRUNES_IN_FLIGHT),
+            Err(error) => return Err(error.into()),
+        }
+        self.rig.records(None).iter().try_for_each(|record| check_bytes(&self.rig, record))?;
+        self.judge.check_nothing_leaks(&self.rig.reader())
     }
 
     fn run_alone(&mut self, mode: RunMode) -> Result<Option<RunStatus>, TestCaseError> {
@@ -215,7 +234,7 @@ impl Stage {
     }
 
     fn befall(&mut self, worker: u64, fate: Fate) -> TestCaseResult {
-        if let Fate::KillAfterPack | Fate::StallAfterPack = fate {
+        if let Fate::KillAfterPack | Fate::StallAfterPack | Fate::PruneAfterPack = fate {
             let before = self.rig.packs();
             while self.position(worker).is_some() && self.rig.packs().is_subset(&before) {
                 self.take_turns(1)?;
@@ -225,6 +244,7 @@ impl Stage {
         match fate {
             Fate::Finish => self.finish()?,
             Fate::Overlap => {}
+            Fate::PruneAfterPack => self.prune()?,
             Fate::Stop => self.actors[at].stop.cancel(),
             Fate::Kill | Fate::KillAfterPack => {
                 self.remove(at);

@@ -25,9 +25,17 @@ pub enum Step {
     Edit(Edit),
     Exclude(bool),
     /// Starts a run, lets all processes that are awake take turns, and then has `fate` befall the run.
-    Run { mode: RunMode, mishaps: Vec<Mishap>, turns: u8, order: u8, fate: Fate },
+    Run {
+        mode: RunMode,
+        mishaps: Vec<Mishap>,
+        turns: u8,
+        order: u8,
+        fate: Fate,
+    },
     /// The processes that stalled go on, with whatever they had in flight.
     Wake,
+    /// Prunes all history, without waiting for whatever is in flight.
+    Prune,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,8 +52,12 @@ pub enum Fate {
     Stall,
     /// The same, between a pack and its commit.
     StallAfterPack,
+    /// The store is pruned between its pack and its commit.
+    PruneAfterPack,
     /// Its next commit fails, and may have landed all the same.
-    FailCommit { lands: bool },
+    FailCommit {
+        lands: bool,
+    },
 }
 
 impl fmt::Display for Story {
@@ -92,20 +104,25 @@ fn step() -> impl Strategy<Value = Step> {
     let fate = prop_oneof![
         3 => Just(Finish),
         3 => Just(Overlap),
-        3 => select(&[Kill, Kill, KillAfterPack, Stall, Stall, StallAfterPack]),
-        1 => select(&[Stop, Stop, FailCommit { lands: false }, FailCommit { lands: true }]),
+        4 => select(&[Kill, Kill, KillAfterPack, Stall, Stall, StallAfterPack]),
+        2 => select(&[Stop, PruneAfterPack, FailCommit { lands: false }, FailCommit { lands: true }]),
     ];
     let run = (mode, vec(mishap(), 0..20), 0..50_u8, any::<u8>(), fate);
     prop_oneof![
         20 => edit().prop_map(Step::Edit),
         1 => any::<bool>().prop_map(Step::Exclude),
         2 => Just(Step::Wake),
+        1 => Just(Step::Prune),
         9 => run.prop_map(|(mode, mishaps, turns, order, fate)| Step::Run { mode, mishaps, turns, order, fate }),
     ]
 }
 
 pub fn any_story() -> impl Strategy<Value = Story> {
     let style = select(&[Style::Listed, Style::Hierarchical, Style::PerItem, Style::Snapshot]);
-    (vec(step(), 0..60), vec(growth(), 0..14), style, any::<bool>())
-        .prop_map(|(steps, past, style, is_eager)| Story { style, is_eager, past, steps })
+    (vec(step(), 0..60), vec(growth(), 0..14), style, any::<bool>()).prop_map(|(steps, past, style, is_eager)| Story {
+        style,
+        is_eager,
+        past,
+        steps,
+    })
 }

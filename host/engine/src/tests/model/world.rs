@@ -152,7 +152,12 @@ pub fn text(id: usize, edits: u32) -> String {
 
 impl World {
     pub fn new(style: Style) -> World {
-        let root = |drive: usize| Node { parent: None, name: format!("drive{drive}"), edits: None, readers: Some(9_u8 << drive) };
+        let root = |drive: usize| Node {
+            parent: None,
+            name: format!("drive{drive}"),
+            edits: None,
+            readers: Some(9_u8 << drive),
+        };
         World {
             style,
             nodes: (0..DRIVES).map(|drive| (drive, root(drive))).collect(),
@@ -286,6 +291,10 @@ impl World {
             MEMBERS_FEED => self.memberships.iter().copied().filter(|id| is_shown(parties(*id).0)).collect(),
             drive => self.nodes.keys().copied().filter(|id| self.drive(*id) == drive).collect(),
         }
+    }
+
+    pub fn deleted_people(&self) -> Vec<usize> {
+        (0..PEOPLE.len()).filter(|person| !self.people.contains(person)).collect()
     }
 
     pub fn has_log(&self) -> bool {
