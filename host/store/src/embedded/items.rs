@@ -7,7 +7,10 @@
 //! Such neighbours say much the same: their site, folder, readers and field names. So slots form groups, and each
 //! row is compressed against the first of its group, the *anchor*. Nothing else holds a copy of a row's bytes.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, btree_map},
+};
 
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict, uncompressed_size};
 use redb::{ReadableTable, Table};
@@ -106,8 +109,8 @@ pub fn write<T>(
             for entry in table.range(anchor + 1..anchor + GROUP)? {
                 let (slot, entry) = entry?;
                 let (slot, (id, bytes)) = (slot.value(), entry.value());
-                if !group.contains_key(&slot) {
-                    group.insert(slot, (id, unpack(slot, bytes, &stored)?.into_owned()));
+                if let btree_map::Entry::Vacant(unchanged) = group.entry(slot) {
+                    unchanged.insert((id, unpack(slot, bytes, &stored)?.into_owned()));
                 }
             }
         }

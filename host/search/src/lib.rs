@@ -1,0 +1,1 @@
+//! Text, chunks and indexes, driven only by the change feed.
