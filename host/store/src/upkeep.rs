@@ -37,6 +37,20 @@ pub struct UpkeepWrites {
     pub shelves: ShelfWrites,
 }
 
+impl UpkeepWrites {
+    pub fn is_empty(&self) -> bool {
+        let UpkeepWrites { versions, changes, audit, runs, blobs, shelves } = self;
+        versions.len()
+            + changes.len()
+            + audit.len()
+            + runs.len()
+            + blobs.len()
+            + shelves.entries.len()
+            + shelves.audit.len()
+            == 0
+    }
+}
+
 /// Scans of whole tables. They are in ascending order, start after `after` and stop at `limit`.
 pub trait Inventory {
     fn scan_history(&self, after: (RecordId, u32), limit: usize) -> Result<Vec<(RecordId, Version)>>;

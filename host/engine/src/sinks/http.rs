@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use tidegate_model::{config::Sink, id::RecordId};
+use tidegate_model::{Timestamp, config::Sink, id::RecordId};
 
 use crate::{Change, Reader, RecordQuery, Result};
 
@@ -55,7 +55,9 @@ pub fn next(reader: &Reader, sink: &Sink, after: u64, restarted_to: Option<Recor
 
 /// Records may be newer than `seq`. The changes after it then repeat what they say.
 fn restart(reader: &Reader, sink: &Sink, seq: u64, start: RecordId, size: u32) -> Result<Batch> {
-    let query = RecordQuery { tenant: Some(sink.tenant.clone()), ..RecordQuery::default() };
+    // The newest versions, since the feed would never correct a passing state that did not become one.
+    let as_of = Some(Timestamp(i64::MAX));
+    let query = RecordQuery { tenant: Some(sink.tenant.clone()), as_of, ..RecordQuery::default() };
     let page = reader.records_page(&query, start, size as usize)?;
     let (mut records, mut bytes, mut restarted_to) = (Vec::new(), 0, page.next);
     for (at, record) in page.items.iter().enumerate() {

@@ -7,6 +7,7 @@ mod identity;
 mod model;
 mod scripted;
 mod syncing;
+mod upkeep;
 mod watched;
 
 use std::{

@@ -69,7 +69,8 @@ impl Job {
         let from = &self.mirror.blobs;
         claim(folder, from.data_dir())?;
         self.finish_erasing()?;
-        let (created_at, rows) = (clock::wall(), RowsFile::open(from.data_dir())?.copy_to(folder)?);
+        let file = RowsFile::open(from.data_dir())?;
+        let (created_at, rows) = (clock::wall(), file.copy_to(folder)?);
         let (seq, secrets, mut wanted) = (rows.last_change()?, rows.entries("secrets")?.len() as u64, HashSet::new());
         self.scan_of(rows.as_ref()).blobs(|_, blobs| {
             wanted.extend(blobs.iter().map(|(_, location)| location.pack));

@@ -154,7 +154,7 @@ impl Job {
             Ok(())
         })?;
         live.sort_unstable_by_key(|(key, location)| (key.tenant, location.pack, location.offset));
-        let mut rest = live.into_iter().peekable();
+        let (mut rest, damaged) = (live.into_iter().peekable(), self.damaged_packs()?);
         while let Some(tenant) = rest.peek().map(|(key, _)| key.tenant) {
             self.patience.check_stop()?;
             let moved = block_on(async {
@@ -162,14 +162,18 @@ impl Job {
                 while let Some((key, from)) =
                     rest.next_if(|(key, _)| key.tenant == tenant && pack.length() < PACK_BYTES)
                 {
-                    // What was cut short keeps its location, and so stays as missing as it was.
-                    let whole = references.find(key).filter(|(_, size)| held(packs, from, *size) == *size);
-                    if let Some((_, size)) = whole {
-                        moved.push((key, from, Some(pack.add(from.pack, from.offset..from.offset + size).await?)));
-                    }
+                    let to = match references.find(key).filter(|(_, size)| held(packs, from, *size) == *size) {
+                        Some((_, size)) => Some(pack.add(from.pack, from.offset..from.offset + size).await?),
+                        // It was cut short, and no writer may take it for stored.
+                        None => None,
+                    };
+                    moved.push((key, from, to));
                 }
                 pack.finish().await.map(|()| moved)
             })?;
+            if let Some(to) = moved.iter().filter(|(_, from, _)| damaged.contains(&from.pack)).find_map(|it| it.2) {
+                self.mark_packs([to.pack], [])?;
+            }
             self.relocate(&moved)?;
         }
         Ok(())
@@ -181,12 +185,23 @@ impl Job {
             self.outwait(Use::Reading)?;
         }
         self.mirror.blobs.delete(packs, &unfinished)?;
-        let (mut writes, gone) = (UpkeepWrites::default(), HashSet::<&Uuid>::from_iter(packs));
-        for (name, _) in self.read()?.shelf::<DamagedPack>()? {
-            if name.parse().is_ok_and(|pack: Uuid| gone.contains(&pack)) {
-                writes.shelves.delete::<DamagedPack>(&name);
-            }
-        }
-        if writes.shelves.entries.is_empty() { Ok(()) } else { self.commit(&writes) }
+        let damaged = self.damaged_packs()?;
+        self.mark_packs([], packs.iter().copied().filter(|pack| damaged.contains(pack)))
+    }
+
+    pub(super) fn damaged_packs(&self) -> Result<HashSet<Uuid>> {
+        Ok(self.read()?.shelf::<DamagedPack>()?.iter().filter_map(|(name, _)| name.parse().ok()).collect())
+    }
+
+    /// A pack that is in both stays marked.
+    pub(super) fn mark_packs(
+        &self,
+        damaged: impl IntoIterator<Item = Uuid>,
+        cleared: impl IntoIterator<Item = Uuid>,
+    ) -> Result<()> {
+        let mut writes = UpkeepWrites::default();
+        cleared.into_iter().for_each(|pack| writes.shelves.delete::<DamagedPack>(&pack.to_string()));
+        damaged.into_iter().for_each(|pack| writes.shelves.put(&pack.to_string(), &DamagedPack {}));
+        self.commit(&writes)
     }
 }

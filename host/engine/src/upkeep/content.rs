@@ -7,8 +7,7 @@ use tidegate_model::{
     id::{ConnectionId, ContentHash, RecordId},
     rows::BlobLocation,
 };
-use tidegate_store::{BlobKey, DamagedPack, Snapshot, StoreError, UpkeepWrites};
-use uuid::Uuid;
+use tidegate_store::{BlobKey, Snapshot, StoreError};
 
 use super::{
     Checked, Finding, Job, block_on,
@@ -100,7 +99,8 @@ impl Job {
             })?;
         }
         drop(rows);
-        self.mark_packs(&damaged, hashes)?;
+        // Locations stay until better ones replace them, so a pack that is put back from a backup serves again.
+        self.mark_packs(damaged, if hashes { self.damaged_packs()? } else { HashSet::new() })?;
         self.refetch(&refetches)
     }
 
@@ -110,17 +110,6 @@ impl Job {
             Err(StoreError::Damaged(_)) => State::WrongBytes,
             Err(_) => State::Unreadable,
         }
-    }
-
-    /// Locations stay until better ones replace them, so a pack that is put back from a backup serves again. Only
-    /// a check that has hashed all content can clear a mark.
-    fn mark_packs(&self, damaged: &HashSet<Uuid>, clears: bool) -> Result<()> {
-        let mut writes = UpkeepWrites::default();
-        for (name, _) in self.read()?.shelf::<DamagedPack>()?.iter().filter(|_| clears) {
-            writes.shelves.delete::<DamagedPack>(name);
-        }
-        damaged.iter().for_each(|pack| writes.shelves.put(&pack.to_string(), &DamagedPack {}));
-        if writes.shelves.entries.is_empty() { Ok(()) } else { self.commit(&writes) }
     }
 
     fn refetch(&self, refetches: &Refetches) -> Result<()> {

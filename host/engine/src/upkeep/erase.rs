@@ -15,7 +15,7 @@ use super::{
     names::{Names, Redactor},
 };
 use crate::{
-    Mirror, Result,
+    Error, Mirror, Result,
     ledger::{Work, transact_for_upkeep},
 };
 
@@ -77,11 +77,24 @@ impl Mirror {
         };
         self.upkeep(patience, erase).await
     }
+
+    /// Finishes an erasure that was cut short, and returns whether there was one.
+    pub async fn finish_erasing(&self, patience: Patience) -> Result<bool> {
+        let is_pending = !self.blocking(|store| Erasing::read(store.read()?.as_ref())).await?.ids.is_empty();
+        if is_pending {
+            self.upkeep(patience, Job::finish_erasing).await?;
+        }
+        Ok(is_pending)
+    }
 }
 
 /// Whether a child is there only through its parent, rather than listed by a feed.
-fn is_attached(child: &Item, parent: RecordId) -> bool {
-    child.is_tombstoned() || child.claims.contains(&FeedId::of_children(child.connection, parent))
+fn is_attached(rows: &dyn Snapshot, child: &Item, parent: RecordId) -> Result<bool> {
+    if child.is_tombstoned() {
+        // It has no claims left to tell by. A folder, at least, has no attachments.
+        return Ok(rows.items(&[parent])?.iter().any(|(_, parent)| parent.body.is_some() || parent.erased));
+    }
+    Ok(child.claims.contains(&FeedId::of_children(child.connection, parent)))
 }
 
 impl Job {
@@ -102,7 +115,10 @@ impl Job {
                 break;
             }
         }
-        let collected = self.purge()?;
+        let collected = self.purge().map_err(|error| match error {
+            Error::Upkeep(UpkeepError::Waited(what)) => UpkeepError::ErasureWaits(what).into(),
+            other => other,
+        })?;
         let mut writes = UpkeepWrites::default();
         writes.shelves.delete::<Erasing>("");
         self.commit(&writes)?;
@@ -125,10 +141,12 @@ impl Job {
         let before = ids.len();
         loop {
             let (count, mut others) = (ids.len(), Vec::new());
-            self.scan().items(|_, items| {
+            self.scan().items(|rows, items| {
                 for (id, item) in items {
                     match item.parent.filter(|parent| ids.contains(parent)) {
-                        Some(parent) if children == Children::All || is_attached(&item, parent) => _ = ids.insert(id),
+                        Some(parent) if children == Children::All || is_attached(rows, &item, parent)? => {
+                            _ = ids.insert(id)
+                        }
                         Some(parent) if !ids.contains(&id) => others.push(parent),
                         _ => {}
                     }
@@ -190,7 +208,7 @@ impl Job {
                         writes.runs.push((*connection, run.started_at, Some(run)));
                     }
                 }
-                if writes.runs.is_empty() { Ok(()) } else { self.commit(&writes) }
+                self.commit(&writes)
             })?;
         }
         self.scan().audit(|_, events| {
@@ -204,7 +222,7 @@ impl Job {
                 }
                 writes.audit.push((seq, Some(event)));
             }
-            if writes.audit.is_empty() { Ok(()) } else { self.commit(&writes) }
+            self.commit(&writes)
         })
     }
 }

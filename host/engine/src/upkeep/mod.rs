@@ -40,6 +40,11 @@ const POLL_EVERY: Duration = Duration::from_millis(20);
 pub enum UpkeepError {
     #[error("gave up waiting for {0}; nothing is lost, so run it again, perhaps with a longer --wait")]
     Waited(&'static str),
+    #[error(
+        "nobody can read the records any more, but the store's files still hold some of them: gave up waiting for \
+         {0}; `tidegate store prune` finishes the erasure, and so does `tidegate serve`"
+    )]
+    ErasureWaits(&'static str),
     #[error("it was stopped; nothing is lost, so run it again")]
     Stopped,
     #[error("cannot use {}: {cause}", path.display())]
@@ -127,7 +132,7 @@ impl Job {
     }
 
     fn commit(&self, writes: &UpkeepWrites) -> Result<()> {
-        Ok(self.mirror.store.write()?.commit_upkeep(writes)?)
+        if writes.is_empty() { Ok(()) } else { Ok(self.mirror.store.write()?.commit_upkeep(writes)?) }
     }
 
     fn audit(&self, event: AuditKind, message: String) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Patience, PruneOptions, Pruned, erase::Erasing};
+use super::{Patience, PruneOptions, Pruned};
 use crate::{Result, service::Service};
 
 const LOOK_EVERY: Duration = Duration::from_mins(1);
@@ -43,8 +43,8 @@ async fn step(service: &Service, retention: Option<Duration>) -> Result<()> {
         let Pruned { versions, changes, collected, .. } =
             mirror.prune(PruneOptions { retention, dry_run: false }, patience).await?;
         tracing::info!(versions, changes, bytes_freed = collected.bytes_freed, "pruned the store");
-    } else if !mirror.blocking(|store| Erasing::read(store.read()?.as_ref())).await?.ids.is_empty() {
-        mirror.upkeep(patience, super::Job::finish_erasing).await?;
+    } else {
+        mirror.finish_erasing(patience).await?;
     }
     Ok(())
 }

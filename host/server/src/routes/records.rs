@@ -15,20 +15,25 @@ use crate::{
     shapes,
 };
 
+const PRUNED: &str = "The history at `asOf` was pruned";
+
 pub fn routes() -> Vec<Route> {
     vec![
         get("/v1/records", READERS)
             .reads(list)
             .about("listRecords", "List the live documents, in the order of their ids")
-            .answers::<RecordList>("200", "A page, which may be short or empty although more follow"),
+            .answers::<RecordList>("200", "A page, which may be short or empty although more follow")
+            .answers::<ApiError>("410", PRUNED),
         get("/v1/records/{id}", READERS)
             .reads(show)
             .about("getRecord", "Get a record")
-            .answers::<shapes::Record>("200", "The record"),
+            .answers::<shapes::Record>("200", "The record")
+            .answers::<ApiError>("410", PRUNED),
         get("/v1/records/{id}/content", READERS)
             .reads(bytes)
             .about("getContent", "Download a record's content")
-            .answers_as("200", "The exact bytes, as an attachment", Some("*/*")),
+            .answers_as("200", "The exact bytes, as an attachment", Some("*/*"))
+            .answers::<ApiError>("410", PRUNED),
         get("/v1/records/{id}/versions", READERS)
             .reads(versions)
             .about("listVersions", "List a record's versions, oldest first")

@@ -87,7 +87,7 @@ impl RowsFile {
 
     /// Writes the newest commit into `folder`, with none of the file's unused bytes, and returns the rows that it has.
     /// The copy is what a crash at that commit would have left.
-    pub fn copy_to(&self, folder: &Path) -> Result<Box<dyn Snapshot>> {
+    pub fn copy_to(&self, folder: &Path) -> Result<Box<dyn Snapshot + '_>> {
         let copy = open(RowsFile::path(folder), true)?.0;
         let begin =
             |commit: &Commit| Ok(copy.set_len(self.file.0.len()?).and_then(|()| copy.write(0, &commit.header))?);

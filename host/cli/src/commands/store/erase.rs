@@ -38,6 +38,10 @@ pub struct Erase {
 impl Erase {
     pub async fn run(self, config: &Config, out: &mut Out) -> anyhow::Result<Exit> {
         let mirror = select::mirror(config)?;
+        // First, since a URL no longer finds a record whose erasure has begun.
+        if !self.dry_run && mirror.finish_erasing(self.wait.patience()).await? {
+            say("note: finished an erasure that was cut short; the URLs of its records now name nothing");
+        }
         let (reader, mut ids) = (mirror.reader(&config.connections)?, Vec::new());
         for name in &self.ids {
             let (id, all) = (select::item(&reader, name)?, reader.find(name)?);
