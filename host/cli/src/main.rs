@@ -74,8 +74,9 @@ fn run(arguments: Arguments, out: &mut Out) -> anyhow::Result<Exit> {
     let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(arguments.command.run(&ConfigFile::new(arguments.config), out));
     let _no_refreshes = runtime.block_on(tidegate_engine::secrets::finish_refreshes());
-    // Dropping the runtime would wait for a name look-up that a stopped run left behind.
-    runtime.shutdown_background();
+    // Its last tasks must let go of the store for that to close cleanly. Dropping the runtime would also wait for a
+    // name look-up that a stopped run left behind.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     outcome
 }
 

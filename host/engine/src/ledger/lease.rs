@@ -1,6 +1,10 @@
 //! Taking, keeping and giving up a connection's lease.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use tidegate_model::{
     config::Connection,
@@ -11,7 +15,7 @@ use tidegate_model::{
 };
 use tidegate_store::{Snapshot, Store};
 
-use super::{Ledger, Work};
+use super::{Ledger, Work, transact_unleased};
 use crate::{
     Error, Mirror, Result,
     clock::{self, Clock},
@@ -104,7 +108,7 @@ impl Ledger {
             Err(lost) = self.renew() => Err(lost),
         };
         if result.is_err() {
-            // The store may be what failed, and then the lease runs out by itself.
+            // The store may be what failed, and then the lease is given up later.
             let _ = self.release(|_| Ok(())).await;
         }
         result
@@ -129,11 +133,30 @@ impl Ledger {
         last: impl FnOnce(&mut Work) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let token = self.token;
-        self.transact(move |work| {
-            work.batch.writes.connection.leases.retain(|lease| lease.token != token);
-            last(work)
-        })
-        .await
+        let result = self.transact(move |work| give_up(work, token).and_then(|()| last(work))).await;
+        if matches!(result, Err(Error::Store(_))) {
+            tokio::spawn(release_later(Arc::downgrade(&self.mirror.store), self.connection, token));
+        }
+        result
+    }
+}
+
+fn give_up(work: &mut Work, token: u64) -> Result<()> {
+    work.batch.writes.connection.leases.retain(|lease| lease.token != token);
+    Ok(())
+}
+
+/// A process that lives on would otherwise keep the connection busy until the lease ran out, although its disk has room
+/// again.
+async fn release_later(store: Weak<dyn Store>, connection: ConnectionId, token: u64) {
+    for _ in 0..LEASE.as_secs() {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let Some(store) = store.upgrade() else { return };
+        let choose = move |rows: &dyn Snapshot| Ok(rows.connection(connection)?.filter(|row| row.holds(token)));
+        let release = move || transact_unleased(store.as_ref(), choose, |work| give_up(work, token));
+        if !matches!(tokio::task::spawn_blocking(release).await, Ok(Err(Error::Store(_)))) {
+            return;
+        }
     }
 }
 

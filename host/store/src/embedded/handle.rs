@@ -2,7 +2,9 @@
 //! that a long-lived process outlasts a full disk.
 
 use std::{
-    path::PathBuf,
+    fs::File,
+    io,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -40,11 +42,27 @@ pub fn known_format(rows: &ReadTransaction) -> Result<Option<u64>> {
     }
 }
 
+/// redb can never open a file whose creation was cut short, so the file gets its name only once it is whole.
+fn create(path: &Path) -> Result<()> {
+    let unusable = |cause| StoreError::Folder { path: path.into(), cause };
+    let folder = path.parent().expect("the file lies in `data_dir`");
+    let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path)).map_err(unusable)?;
+    builder().create(draft.path())?.close()?;
+    match draft.persist_noclobber(path) {
+        // Another process may have been first.
+        Err(refused) if refused.error.kind() != io::ErrorKind::AlreadyExists => Err(unusable(refused.error)),
+        _ => Ok(()),
+    }
+}
+
 impl Handle {
     /// Creates the file if need be.
     pub fn open(path: PathBuf) -> Result<Handle> {
-        // Opening to write changes the file, which a newer format must be spared. This look fails where the file is
-        // new, or where a crash left it for a writer to recover.
+        if !path.exists() {
+            create(&path)?;
+        }
+        // Opening to write changes the file, which a newer format must be spared. This look fails where a crash left
+        // the file for a writer to recover.
         if let Ok(database) = builder().open_read_only(&path)
             && let Ok(rows) = database.begin_read()
         {
