@@ -72,3 +72,24 @@ fn a_deletion_that_the_source_reports_is_not_held() {
     assert_eq!(ops(&mirror, "delete"), (40, 40));
     mirror.assert_settled();
 }
+
+#[test]
+fn a_hold_is_applied_when_the_source_confirms_it() {
+    let names = numbered("", 40);
+    let tenant = Tenant::new(Mode::PerItem, &names);
+    let mirror = tenant.synced("");
+    let ids = Vec::from_iter(names.iter().map(|name| tenant.documents.item_id(name)));
+    names.iter().for_each(|name| tenant.documents.delete_silently(name));
+    assert_eq!(mirror.run(&["--full"]).ends("partial").held, 40);
+    mirror.changes();
+
+    // Their tombstones arrive late.
+    for (id, name) in ids.iter().zip(&names) {
+        tenant.documents.restore(id);
+        tenant.documents.delete(name);
+    }
+    let stats = mirror.sync();
+    assert_eq!((stats.deleted, stats.held), (40, 0));
+    assert_eq!(ops(&mirror, "delete"), (40, 40));
+    mirror.assert_settled();
+}

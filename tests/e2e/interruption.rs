@@ -64,6 +64,21 @@ fn a_killed_run_loses_nothing_and_the_next_run_resumes() {
 }
 
 #[test]
+fn a_run_that_finishes_an_older_listing_also_brings_what_has_changed_since() {
+    let tenant = tenant();
+    let mirror = Mirror::new(&tenant.config(""));
+    tenant.wire.inject(Fault::new(Kind::Listing, Effect::Cut).after(3));
+    mirror.run(&[]).ends("partial");
+    tenant.wire.heal();
+    tenant.documents.delete("000.txt");
+    tenant.documents.put("001.txt", "edited");
+
+    assert_eq!(mirror.sync().deleted, 1);
+    assert_eq!(mirror.cat("Documents/001.txt"), "edited");
+    mirror.assert_settled();
+}
+
+#[test]
 fn a_killed_reconciliation_deletes_nothing_until_it_is_finished() {
     let tenant = tenant();
     let mirror = tenant.synced("");

@@ -98,6 +98,11 @@ fn an_address_without_a_mailbox_is_reported_and_the_others_sync() {
 
     mailboxes.iter().for_each(|mailbox| mailbox.close(Some(Closure::Unlicensed)));
     assert_eq!(mirror.run(&[]).ends("failed").deleted, 0);
+
+    mailboxes.iter().for_each(|mailbox| mailbox.close(None));
+    mirror.configure(&office.config(&[&ida().email, &omar().email], ""));
+    assert_eq!((mirror.sync().ingested, mirror.listed_paths().len()), (0, 4));
+    mirror.assert_settled();
 }
 
 #[test]

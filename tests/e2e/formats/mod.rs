@@ -1,5 +1,6 @@
 //! Stores that other builds wrote.
 
+mod newer;
 mod sample;
 mod story;
 

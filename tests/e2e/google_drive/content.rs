@@ -40,7 +40,7 @@ fn a_refused_export_is_listed_and_not_tried_again_until_the_file_changes() {
     let acme = Acme::new();
     ["First", "Second", "Third"].iter().for_each(|name| acme.ida.put_native(name, "document", *name));
     acme.workspace.refuse(&acme.ida.id("Second"), "exportSizeLimitExceeded", 1);
-    let mirror = acme.mirror("");
+    let mirror = acme.mirror("reconcile_interval_hours = 0");
     let stats = mirror.sync();
     assert_eq!((stats.ingested, stats.skipped, stats.failed), (2, 1, 0));
     mirror.failures(CONNECTION).says("Second").says("exportSizeLimitExceeded");
@@ -66,9 +66,11 @@ fn exports_of_unknown_size_stop_at_the_cap_in_bounded_memory() {
     assert_eq!(mirror.paths(), [""; 0]);
     assert_eq!(mirror.failures(CONNECTION).stdout.matches("max_item_mb").count(), 8);
 
+    assert_eq!(std::fs::read_dir(mirror.file(".tidegate/packs")).unwrap().count(), 0, "no part is kept");
     mirror.sync();
     assert_eq!(count(&acme.workspace.wire.take_log(), Kind::Download), 8);
     assert_eq!(mirror.changes(), [""; 0]);
+    crate::harness::assert_no_secret(&mirror.file(".tidegate"));
 }
 
 #[test]

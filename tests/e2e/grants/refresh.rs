@@ -33,6 +33,7 @@ fn a_check_and_a_sync_at_once_spend_a_single_use_token_once_and_a_restart_uses_i
     mirror.sync();
     assert_eq!(provider.state().spent, [1, 2]);
     assert_eq!(mirror.cat("doc"), "text");
+    mirror.assert_settled();
     assert_no_secret(&mirror.file(""));
 }
 
@@ -49,6 +50,7 @@ fn a_revoked_grant_asks_for_authorisation_and_the_operators_new_token_replaces_i
     mirror.env.insert("REFRESH", refresh_token(10));
     mirror.run(&[]).exits(0);
     assert_eq!(provider.state().spent, [1, 2, 10]);
+    mirror.assert_settled();
     assert_no_secret(&mirror.file(""));
 }
 

@@ -69,7 +69,9 @@ impl Mirror {
         if let Some(limit) = &self.ulimit {
             let program = std::mem::replace(&mut command, Command::new("/bin/sh"));
             // A write past `-f` then fails, instead of ending the process.
-            command.args(["-c", &format!(r#"trap '' XFSZ; ulimit {limit} && exec "$0" "$@""#)]).arg(program.get_program());
+            command
+                .args(["-c", &format!(r#"trap '' XFSZ; ulimit {limit} && exec "$0" "$@""#)])
+                .arg(program.get_program());
         }
         command
             .args(arguments)

@@ -3,7 +3,7 @@
 mod api;
 mod consumer;
 mod monitor;
-mod receiver;
+pub mod receiver;
 mod sinks;
 
 mod hooks;
@@ -62,8 +62,18 @@ impl Served<'_> {
         wait_until(&format!("serve logs `{text}`"), || self.log().contains(text));
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(self.child.as_ref().unwrap())
+    }
+
     pub fn terminate(&self) {
-        kill_process(Pid::from_child(self.child.as_ref().unwrap()), Signal::TERM).unwrap();
+        kill_process(self.pid(), Signal::TERM).unwrap();
+    }
+
+    #[track_caller]
+    pub fn kill(mut self) -> Outcome {
+        kill_process(self.pid(), Signal::KILL).unwrap();
+        self.mirror.finish_as(&self.log_name, self.child.take().unwrap())
     }
 
     /// Waits for it to exit, which it must do with status 0.

@@ -134,6 +134,25 @@ fn a_throttled_permission_read_is_repeated_after_the_wait_and_is_no_answer() {
 }
 
 #[test]
+fn a_wait_too_long_for_one_run_ends_it_and_is_no_answer_either() {
+    let tenant = Tenant::new(Mode::PerItem, numbered("", 20));
+    let mirror = tenant.synced("concurrency = 1");
+    numbered("", 20).iter().for_each(|name| tenant.documents.share(name, [Permission::read(&mei())]));
+    tenant.wire.inject(Fault::new(Kind::Permissions, Effect::Throttle(3600)).after(19));
+
+    let stats = mirror.run(&["--access"]).says("SOURCE_THROTTLED").ends_badly();
+    assert_eq!((stats.updated, stats.deleted), (19, 0));
+    assert_eq!(count(&tenant.wire.take_log(), Kind::Permissions), 20);
+    let mut readers = Vec::from_iter(mirror.records().iter().map(|record| record.readers().len()));
+    readers.sort();
+    assert_eq!(readers, [vec![1; 19], vec![3]].concat(), "the throttled one keeps its last rule");
+
+    tenant.wire.heal();
+    assert_eq!(mirror.run(&["--access"]).ends("ok").updated, 1);
+    mirror.assert_settled();
+}
+
+#[test]
 fn a_folders_revocation_reaches_its_files_with_no_download() {
     for (mode, arguments) in [(Mode::Hierarchical, &[][..]), (Mode::PerItem, &["--access"])] {
         let tenant = Tenant::new(mode, ["Deals/2025/a.txt", "Deals/own.txt", "other.txt"]);

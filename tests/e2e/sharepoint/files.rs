@@ -23,6 +23,9 @@ fn two_files_of_one_name_keep_their_own_bytes_and_readers() {
             assert_eq!(mirror.record(&full).readers(), [reader]);
             assert_eq!(fs::read_to_string(&exported[&full]).unwrap(), path);
         }
+        let manifest = fs::read_to_string(mirror.file("out/manifest.jsonl")).unwrap();
+        let lines: Vec<crate::harness::Record> = manifest.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+        assert!(lines.len() == 2 && mirror.records().iter().all(|record| lines.contains(record)), "{manifest}");
         mirror.assert_settled();
     }
 }

@@ -100,6 +100,11 @@ impl Wire {
         self.state().log.clone()
     }
 
+    /// How many requests there have been.
+    pub fn requests(&self) -> usize {
+        self.state().log.len()
+    }
+
     /// The requests since the last call.
     pub fn take_log(&self) -> Vec<Exchange> {
         let state = &mut *self.state();
