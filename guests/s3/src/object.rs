@@ -20,10 +20,14 @@ pub struct Locator<'a> {
 impl Locator<'_> {
     /// Asks for the very version that was listed, so that bytes and metadata always belong together.
     pub fn download(&self) -> Result<Content> {
+        self.download_from(self.path())
+    }
+
+    fn download_from(&self, path: String) -> Result<Content> {
         if !url::is_addressable(&self.key) {
             return Err(Failure::Unsupported(NOT_ADDRESSABLE.into()));
         }
-        let request = Request::new("s3", self.path());
+        let request = Request::new("s3", path);
         Ok(Content::from(match self.etag.as_deref() {
             Some(etag) => request.header("If-Match", etag),
             None => request,
@@ -54,8 +58,8 @@ impl<'a> Bucket<'a> {
         if key.is_empty() || (key.ends_with('/') && size == Some(0)) {
             return None;
         }
-        let name = format!("{}/{key}", self.name);
-        let external_id = format!("{}/{name}", self.host);
+        let name = [self.name, "/", &key].concat();
+        let external_id = [self.host, "/", &name].concat();
         let place =
             Locator { bucket: self.name.into(), key: key.as_str().into(), etag: etag.as_deref().map(Text::from) };
         let locator = json::encode(&place);
@@ -64,20 +68,22 @@ impl<'a> Bucket<'a> {
             let external_id = format!("{}//{name}", self.host);
             return Some(Change::ItemSkipped(ItemNote::new(external_id, locator, "the key is not UTF-8")));
         }
-        let Ok(content) = place.download() else {
+        let path = place.path();
+        let source_url = Some([self.endpoint, &path].concat());
+        let Ok(content) = place.download_from(path) else {
             return Some(Change::ItemSkipped(ItemNote::new(external_id, locator, NOT_ADDRESSABLE)));
         };
         let Some(size) = size else {
             return Some(Change::ItemFailed(ItemNote::new(external_id, locator, "the listing gives no valid size")));
         };
         let meta = SourceMeta {
-            source_url: Some(format!("{}{}", self.endpoint, place.path())),
+            source_url,
             modified_at,
             owner: owner.map(Principal::Local),
             ..SourceMeta::new(external_id, name)
         };
         // The storage class is left out: a move to an archive must not ask for a download that would be refused.
-        let fingerprint = etag.as_ref().map(|etag| format!("{etag}:{size}"));
+        let fingerprint = etag.map(|etag| etag + ":" + &size.to_string());
         let body = Body { media_type: None, size: Some(size), fingerprint, content: Some(content) };
         Some(Change::Item(Item { meta, access: Access::NotExposed, body: Some(body), locator }))
     }

@@ -1,11 +1,12 @@
 //! Requests to the REST API, its errors, and the pages of a query.
 
-use std::{collections::BTreeMap, fmt};
+use std::{fmt, ops::Deref};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
-use tidegate_sdk::json::{Json, Text};
+use tidegate_sdk::json::Json;
 use tidegate_sdk::{Failure, Request, Response, Result, SyncResult, Timestamp, paging, time, url};
+
+use crate::fields::Fields;
 
 const VERSION: &str = "/services/data/v62.0";
 
@@ -30,6 +31,14 @@ impl TryFrom<String> for Id {
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+impl Deref for Id {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
     }
 }
 
@@ -108,19 +117,10 @@ pub fn get(request: &Request, what: &str) -> Result<Response> {
     checked(request.get()?, what)
 }
 
-/// A row's values, each exactly as Salesforce wrote it.
-pub type Fields<'a> = BTreeMap<Text<'a>, &'a RawValue>;
-
-/// A field's value. Null is `None`, and invalid text is repaired.
-pub fn value<T: DeserializeOwned>(fields: &Fields, name: &str) -> Option<T> {
-    let raw = raw(fields, name)?;
-    if raw.contains("\\u") { Json::new(raw.into()).parse().ok() } else { serde_json::from_str(raw).ok() }
-}
-
-pub fn raw<'a>(fields: &Fields<'a>, name: &str) -> Option<&'a str> {
-    // The map's keys outlive `name`, so it is viewed with the shorter lifetime.
-    let fields: &BTreeMap<Text, &'a RawValue> = fields;
-    fields.get(&Text::from(name)).map(|raw| raw.get())
+/// A body, with U+FFFD for whatever is not UTF-8.
+pub fn text(body: Vec<u8>) -> String {
+    // The lossy reader is slow, even on valid text.
+    String::from_utf8(body).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into())
 }
 
 /// One batch of a query's result.

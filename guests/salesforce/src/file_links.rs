@@ -11,6 +11,7 @@ use tidegate_sdk::{Change, Connection, Principal, Result, SyncResult, emit};
 
 use crate::api::{self, Id, Page};
 use crate::describe::Describe;
+use crate::fields::value;
 use crate::principal::{self, Sharing, member};
 use crate::{FILES, is_same, listing};
 
@@ -97,7 +98,7 @@ fn through_records(connection: &Connection, object: &str, links: &[&Link]) -> Re
     for ids in Vec::from_iter(records).chunks(IDS_PER_QUERY) {
         for body in listing::bodies(&format!("SELECT {fields} FROM {object} WHERE Id IN ({})", list(ids)), object)? {
             for row in Page::verbatim(&body)?.records {
-                grantees.extend(api::value(&row, "Id").map(|id| (Id::clone(&id), sharing.grantees(&id, &row))));
+                grantees.extend(value(&row, "Id").map(|id| (Id::clone(&id), sharing.grantees(&id, &row))));
             }
         }
     }

@@ -6,6 +6,7 @@
 mod api;
 mod describe;
 mod field_set;
+mod fields;
 mod file_links;
 mod groups;
 mod listing;

@@ -6,7 +6,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tidegate_sdk::{Change, Connection, Failure, Item, ItemNote, Result, SyncResult, Timestamp, emit, json, paging};
 
-use crate::api::{self, Fields, Id, Page};
+use crate::api::{self, Id, Page};
+use crate::fields::{Fields, value};
 use crate::window::{self, Probe, Security};
 use crate::{Settings, plan::Plan, record};
 
@@ -87,12 +88,11 @@ fn list(connection: &Connection, object: &str, cursor: Option<&str>) -> Result<S
         Some(response) if api::Error::of(&response).code != "INVALID_QUERY_LOCATOR" => response,
         _ => ask(&api::query(&soql(plan, &selections[0], &conditions)).url)?,
     };
-    let body = api::checked(response, object)?.body;
-    let body = String::from_utf8_lossy(&body);
+    let body = api::text(api::checked(response, object)?.body);
     let page = Page::verbatim(&body)?;
     pass.link = page.next()?;
 
-    if let Some(last) = page.records.iter().rev().find_map(|row| api::value::<Id>(row, "Id")) {
+    if let Some(last) = page.records.iter().rev().find_map(|row| value::<Id>(row, "Id")) {
         conditions.push(format!("Id <= '{last}'"));
         pass.after = Some(last);
     }
@@ -140,14 +140,14 @@ fn parts(plan: &Plan, selections: &[String], conditions: &[String]) -> Result<Ve
 /// Adds to each row its fields from the pages in `rest`. A row with no id could be any record, so it fails the page.
 fn joined<'a>(rows: Vec<Fields<'a>>, rest: &'a [String]) -> Result<Vec<(Id, Fields<'a>)>> {
     let identify = |row: Fields<'a>| {
-        let id = api::value(&row, "Id").ok_or_else(|| Failure::Transient("Salesforce sent a record with no id".into()));
+        let id = value(&row, "Id").ok_or_else(|| Failure::Transient("Salesforce sent a record with no id".into()));
         id.map(|id: Id| (id, row))
     };
     let mut rows = rows.into_iter().map(identify).collect::<Result<BTreeMap<_, _>>>()?;
     for body in rest {
         for part in Page::verbatim(body)?.records {
-            let (id, mut part) = identify(part)?;
-            rows.entry(id).and_modify(|row| row.append(&mut part));
+            let (id, part) = identify(part)?;
+            rows.entry(id).and_modify(|row| row.append(part));
         }
     }
     Ok(rows.into_iter().collect())

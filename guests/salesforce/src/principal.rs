@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use tidegate_sdk::{Change, Membership, Principal};
 
-use crate::api::{Fields, Id, value};
+use crate::api::Id;
+use crate::fields::{Fields, value};
 use crate::{Settings, describe::Describe};
 
-fn local(of: impl std::fmt::Display, which: &str) -> Principal {
-    Principal::Local(format!("{of}:{which}"))
+fn local(of: &str, which: &str) -> Principal {
+    Principal::Local([of, ":", which].concat())
 }
 
 pub fn member(group: Principal, member: Principal) -> Change {

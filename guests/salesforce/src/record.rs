@@ -6,8 +6,12 @@ use std::hash::{DefaultHasher, Hasher};
 use serde::{Deserialize, Serialize};
 use tidegate_sdk::{Access, Body, Content, Grant, Inheritance, Item, Principal, Rule, SourceMeta, json, time};
 
-use crate::api::{self, Fields, Id, value};
+use crate::api::{self, Id};
+use crate::fields::{Fields, value};
 use crate::{FILES, plan::Plan, principal};
+
+/// A name and a value.
+const USUAL_FIELD_BYTES: usize = 48;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -53,14 +57,14 @@ pub fn item(plan: &Plan, readers: &Principal, instance: &str, id: &Id, row: &Fie
     };
     let at = |field| time::parse(&value::<String>(row, field)?);
     let meta = SourceMeta {
-        source_url: Some(format!("{instance}/{id}")),
+        source_url: Some([instance, "/", id].concat()),
         created_at: at("CreatedDate"),
         modified_at: at("LastModifiedDate"),
         author: person("CreatedBy", &extra.created_by_id),
         last_modified_by: person("LastModifiedBy", &extra.last_modified_by_id),
         owner: person("Owner", &extra.owner_id),
         extra: Some(json::encode(&extra)),
-        ..SourceMeta::new(id.to_string(), format!("{object}/{}", name.replace('/', "-")))
+        ..SourceMeta::new(id.to_string(), [object, "/", &name.replace('/', "-")].concat())
     };
     let all_of = lists.into_iter().map(|list| list.into_iter().map(Grant::from).collect()).collect();
     let access = Access::Rule(Rule { all_of, deny: Vec::new(), parent: Inheritance::Replace, unmapped: 0 });
@@ -69,13 +73,15 @@ pub fn item(plan: &Plan, readers: &Principal, instance: &str, id: &Id, row: &Fie
 
 /// Values are copied as they were sent, so numbers keep their digits and text its escapes.
 fn document(plan: &Plan, row: &Fields) -> Result<Body, String> {
-    let mut text = String::from("{");
+    let mut text = String::with_capacity(plan.content.len() * USUAL_FIELD_BYTES);
+    text.push('{');
     for (index, (name, is_time)) in plan.content.iter().enumerate() {
-        let raw = api::raw(row, name).ok_or_else(|| format!("Salesforce left out the field {name}"))?;
+        let raw = row.raw(name).ok_or_else(|| format!("Salesforce left out the field {name}"))?;
         text.extend([if index == 0 { "\"" } else { ",\"" }, name, "\":"]);
         if *is_time && raw != "null" {
             let written = raw.trim_matches('"');
-            let at = time::parse(written).or_else(|| time::parse(&format!("{written}T00:00:00Z")));
+            let is_day = !written.contains(':');
+            let at = if is_day { time::parse(&[written, "T00:00:00Z"].concat()) } else { time::parse(written) };
             write!(text, "{}", at.ok_or_else(|| format!("the field {name} holds no date"))?).expect("a String grows");
         } else {
             text.push_str(raw);

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use tidegate_sdk::{Result, SyncResult, emit, json};
 
 use crate::Settings;
-use crate::api::{self, Fields, Page, value};
+use crate::api::{self, Page};
 use crate::describe::{Child, Defaults, Describe, Model};
+use crate::fields::{Fields, value};
 use crate::principal::{self, member};
 
 /// A share table's query, as far as it has been read. It is also the cursor.
@@ -53,8 +54,7 @@ pub fn of_parent(settings: &Settings, object: &str) -> Result<Option<Shares>> {
 
 pub fn sync(cursor: Option<&str>, start: impl FnOnce() -> Result<Option<Shares>>) -> Result<SyncResult> {
     let Some(shares) = cursor.map_or_else(start, json::cursor)? else { return Ok(SyncResult::end()) };
-    let body = api::get(&api::link(&shares.link), &shares.table)?.body;
-    let body = String::from_utf8_lossy(&body);
+    let body = api::text(api::get(&api::link(&shares.link), &shares.table)?.body);
     let page = Page::verbatim(&body)?;
     let membership = |row: &Fields| {
         let record = value(row, &shares.field)?;

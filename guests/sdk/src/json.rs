@@ -72,6 +72,12 @@ impl<'a> Row<'a> {
     }
 }
 
+impl<'a> From<&'a RawValue> for Row<'a> {
+    fn from(raw: &'a RawValue) -> Row<'a> {
+        Row(raw)
+    }
+}
+
 /// A string that borrows from the JSON text unless it holds an escape. Unlike `Cow`, it also borrows inside an
 /// `Option` or a `Vec`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

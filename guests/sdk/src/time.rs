@@ -13,7 +13,12 @@ pub fn now() -> Timestamp {
 
 /// Reads an RFC 3339 time, also with an offset like `+0300`. One with no offset is `None`, since its zone would be a guess.
 pub fn parse(text: &str) -> Option<Timestamp> {
-    text.parse::<DateTime<FixedOffset>>().ok().map(|time| time.timestamp_micros())
+    // The strict reader is several times faster than the lenient one.
+    let strict = match text.strip_suffix("+0000") {
+        Some(utc) => DateTime::parse_from_rfc3339(&[utc, "Z"].concat()),
+        None => DateTime::parse_from_rfc3339(text),
+    };
+    strict.or_else(|_| text.parse::<DateTime<FixedOffset>>()).ok().map(|time| time.timestamp_micros())
 }
 
 /// Reads a time as an HTTP header such as `Date` has it.
@@ -28,6 +33,8 @@ pub fn format(time: Timestamp) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
     use super::*;
 
     #[test]
@@ -37,5 +44,16 @@ mod tests {
         assert_eq!(parse("2025-07-01T00:00:00"), None);
         assert_eq!(parse_http("Tue, 01 Jul 2025 00:00:00 GMT"), Some(1_751_328_000_000_000));
         assert_eq!(format(1_751_328_000_000_000).as_deref(), Some("2025-07-01T00:00:00Z"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_time_means_the_same_to_either_reader(
+            text in r"(19|20)[0-9]{2}-0[1-9]-[0-3][0-9][Tt ][0-2][0-9]:[0-5][0-9]:(07|59|60)(\.[0-9]{1,11})?(Z|z|[+-]0[03]:?00|)"
+        ) {
+            prop_assert_eq!(parse(&text), text.parse::<DateTime<FixedOffset>>().ok().map(|time| time.timestamp_micros()));
+        }
     }
 }

@@ -32,7 +32,7 @@ pub fn decode(text: &str) -> Option<String> {
 
 /// Undoes form encoding, in which `+` is a space. `None` if the result is not UTF-8.
 pub fn decode_form(text: &str) -> Option<String> {
-    decode(&text.replace('+', " "))
+    if text.contains('+') { decode(&text.replace('+', " ")) } else { decode(text) }
 }
 
 /// The host of an absolute URL, with its port if it gives one.

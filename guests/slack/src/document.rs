@@ -1,7 +1,6 @@
 //! The JSON documents that threads and rollups become, and the items that describe them.
 
 use serde::Serialize;
-use serde_json::json;
 use tidegate_sdk::{Access, Body, Content, Item, Result, SourceMeta, json::encode};
 
 use crate::{
@@ -40,6 +39,13 @@ struct Entry {
     text: String,
 }
 
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Extra<'a> {
+    Rollup { channel_id: &'a str, date: String, message_count: usize },
+    Thread { channel_id: &'a str, reply_count: u32, thread_ts: Ts },
+}
+
 pub fn thread_id(channel: &str, ts: Ts) -> String {
     format!("{channel}:{ts}")
 }
@@ -63,11 +69,11 @@ impl Document<'_> {
         let (id, name, locator, extra) = match self.day {
             Some(day) => {
                 let extra =
-                    json!({ "channelId": channel, "date": day.to_string(), "messageCount": self.messages.len() });
+                    Extra::Rollup { channel_id: channel, date: day.to_string(), message_count: self.messages.len() };
                 (rollup_id(channel, day), day.to_string(), Locator::Rollup(channel.into(), day), extra)
             }
             None => {
-                let extra = json!({ "channelId": channel, "replyCount": first.reply_count, "threadTs": first.ts });
+                let extra = Extra::Thread { channel_id: channel, reply_count: first.reply_count, thread_ts: first.ts };
                 (thread_id(channel, first.ts), first.ts.to_string(), Locator::Thread(channel.into(), first.ts), extra)
             }
         };
@@ -79,8 +85,8 @@ impl Document<'_> {
             modified_at: Some(modified.0),
             author: person(first.author()),
             last_modified_by: person(modifier),
-            extra: Some(extra.to_string()),
-            ..SourceMeta::new(id, format!("{name}.json"))
+            extra: Some(encode(&extra)),
+            ..SourceMeta::new(id, name + ".json")
         };
         // Files are found only when their thread is fetched, so turning them on or off must fetch it again.
         let files = (!first.is_lone()).then(|| settings.files.to_string());

@@ -19,6 +19,9 @@ use crate::{
 /// day before is read again, which this many requests a call keep to a small share.
 const REQUESTS_PER_CALL: usize = 5;
 
+/// An instance never gives memory back, and many channels are read at once.
+const CHANGES_PER_EMIT: usize = 100;
+
 /// How far the host's clock may run ahead of Slack's before new messages cost a request each.
 const CLOCK_SKEW: i64 = 3600 * SECOND;
 
@@ -90,6 +93,10 @@ fn list(channel: &Channel, rows: Rows, settings: &Settings, previous: Option<Ts>
         if document.day.is_some() && previous.is_none() {
             // A lower ceiling folds many documents into one, which the delete guard should not take for a loss.
             changes.extend(document.messages.iter().map(|message| Change::ItemRemoved(thread_id(id, message.ts))));
+        }
+        if changes.len() >= CHANGES_PER_EMIT {
+            emit(&changes);
+            changes.clear();
         }
     }
     emit(&changes);

@@ -39,6 +39,9 @@ pub fn readable(text: &str, name_of: impl Fn(Mention) -> Result<Option<String>>)
 }
 
 fn unescape(text: &str) -> String {
+    if !text.contains('&') {
+        return text.into();
+    }
     text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 

@@ -1,7 +1,7 @@
 //! One message, as history and replies give it.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use tidegate_sdk::json::Row;
 
 use crate::{file::File, markup::escape, ts::Ts};
@@ -32,6 +32,11 @@ pub struct Message {
     latest_reply: Option<Ts>,
     #[serde(default)]
     reply_users: Vec<String>,
+    /// The three places where a message may keep its words. `read` empties them into `text`.
+    #[serde(rename = "text")]
+    plain: Option<String>,
+    blocks: Option<Box<RawValue>>,
+    attachments: Option<Vec<Value>>,
 }
 
 #[derive(Deserialize)]
@@ -45,22 +50,14 @@ struct Edit {
     ts: Ts,
 }
 
-/// The places where a message may keep its words.
-#[derive(Deserialize)]
-struct Words<'a> {
-    text: Option<String>,
-    #[serde(borrow)]
-    blocks: Option<Row<'a>>,
-    attachments: Option<Vec<Value>>,
-}
-
 impl Message {
     pub fn read(row: Row) -> Result<Message, String> {
-        let (message, Words { text, blocks, attachments }) = (row.parse::<Message>()?, row.parse()?);
+        let mut message: Message = row.parse()?;
+        let (text, blocks, attachments) = (message.plain.take(), message.blocks.take(), message.attachments.take());
         let mut lines = Vec::from_iter(text.filter(|text| !text.is_empty()));
         // A person's blocks repeat their text. An app's text may be only what its notification shows.
         if let Some(blocks) = blocks.filter(|_| lines.is_empty() || message.bot_id.is_some()) {
-            let mut blocks: Vec<Value> = blocks.parse()?;
+            let mut blocks: Vec<Value> = Row::from(&*blocks).parse()?;
             blocks.retain(|block| lines.is_empty() || block["type"] != "rich_text");
             blocks.iter().for_each(|block| collect(block, &mut lines));
         }

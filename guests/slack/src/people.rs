@@ -78,7 +78,7 @@ impl User {
 }
 
 pub fn principal(user: &str) -> Principal {
-    Principal::Local(format!("user:{user}"))
+    Principal::Local(["user:", user].concat())
 }
 
 pub fn full_members() -> Principal {

@@ -1,6 +1,6 @@
 //! Slack's timestamps, which also name messages, and the UTC days that they fall on.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 use tidegate_sdk::{Timestamp, time};
@@ -37,7 +37,9 @@ impl TryFrom<String> for Ts {
 
 impl From<Ts> for String {
     fn from(ts: Ts) -> String {
-        ts.to_string()
+        let mut text = String::with_capacity("1700000000.000000".len());
+        write!(text, "{ts}").expect("a String grows");
+        text
     }
 }
 
