@@ -86,7 +86,17 @@ impl Draft {
         let alerts = table("alerts").map(|it| outputs::read_alerts(it, &home)).unwrap_or_default();
         root.finish(parse_auth::explain_secret);
         Draft {
-            config: Config { data_dir, ca_file, trusted_keys, vault: home.vault, capacity, retention, connections, sinks, alerts },
+            config: Config {
+                data_dir,
+                ca_file,
+                trusted_keys,
+                vault: home.vault,
+                capacity,
+                retention,
+                connections,
+                sinks,
+                alerts,
+            },
             origins,
             report,
         }
@@ -198,8 +208,10 @@ fn read_connection(mut table: Table<'_>, connection: &mut Connection, home: &Hom
     set(&mut connection.schedule, read_schedule(&mut table));
     read_filters(&mut table, &mut connection.filters);
     table.finish(|key| match key {
-        "data_dir" | "ca_file" | "secret_key_env" | "secret_key_file" | "trusted_keys" | "retention_days" | "max_runs"
-        | "turn_minutes" => Some(format!("`{key}` is not a connection's key; move it above the first [table]")),
+        "data_dir" | "ca_file" | "secret_key_env" | "secret_key_file" | "trusted_keys" | "retention_days"
+        | "max_runs" | "turn_minutes" => {
+            Some(format!("`{key}` is not a connection's key; move it above the first [table]"))
+        }
         _ => parse_auth::explain_secret(key),
     });
     auth_type
