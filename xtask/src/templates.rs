@@ -1,5 +1,5 @@
-//! Lints the projects that `tidegate connector new` starts from, and with the same tools the docs' consumer and the
-//! examples' mocks.
+//! Lints the projects that `tidegate connector new` starts from, and with the same tools the docs' consumer, the
+//! examples' mocks and the benchmark's launcher.
 
 use std::{fs, path::Path, process::Command};
 
@@ -15,6 +15,7 @@ pub fn lint(root: &Path, cache: &Path) -> Result<()> {
     }
     run(Command::new("cp").arg("-RL").arg(root.join("host/cli/templates/.")).arg(cache))?;
     fs::copy(root.join("docs/consumer.py"), python.join("consumer.py"))?;
+    fs::copy(root.join("tests/bench/src/airbyte.py"), python.join("airbyte.py"))?;
     for example in fs::read_dir(root.join("guests/examples"))? {
         let example = example?;
         let mock = example.path().join("mock.py");

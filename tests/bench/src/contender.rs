@@ -1,25 +1,28 @@
 //! The programs that are compared: how to run each, and how to read back its copy.
 
 use std::{
+    collections::BTreeSet,
     env, fmt,
     fs::{self, File},
-    io::{Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
-use tidegate_sim::{s3, tools::RCLONE};
+use tidegate_sim::{organisation::Organisation, s3, tools::RCLONE};
 
 use crate::{
-    floor,
+    airbyte, floor,
     source::{Hashes, Server, Source, file_name},
 };
 
 pub enum Contender {
     Tidegate(PathBuf),
     Rclone(PathBuf),
+    Airbyte,
     Floor,
 }
 
@@ -28,6 +31,7 @@ impl fmt::Display for Contender {
         f.write_str(match self {
             Contender::Tidegate(_) => "Tidegate",
             Contender::Rclone(_) => "rclone",
+            Contender::Airbyte => "Airbyte",
             Contender::Floor => "Bare client",
         })
     }
@@ -38,20 +42,27 @@ impl Contender {
         Ok(Contender::Rclone(RCLONE.locate()?))
     }
 
-    /// Whether a second run can use the first one's work.
-    pub fn keeps_state(&self) -> bool {
-        !matches!(self, Contender::Floor)
+    /// Sets up an empty folder, and returns the syncs to run there, in order.
+    pub fn prepare(&self, source: &Source, folder: &Path) -> anyhow::Result<Vec<(&'static str, Command)>> {
+        let mut syncs = vec![("first", self.sync(source, folder)?)];
+        if matches!(self, Contender::Tidegate(_) | Contender::Rclone(_)) {
+            syncs.push(("no change", self.sync(source, folder)?));
+        }
+        if let Contender::Tidegate(program) = self {
+            configure(folder, &source.config)?;
+            // This fills the compile cache, which a machine does once.
+            succeed(tidegate(program, folder, &["connector", "check", source.connector]))?;
+            if matches!(source.server, Server::Salesforce { .. }) {
+                syncs.push(("permissions", tidegate(program, folder, &["connector", "run", "--access"])));
+            }
+        }
+        Ok(syncs)
     }
 
-    /// Sets up an empty folder, and returns the command that syncs into it.
-    pub fn prepare(&self, source: &Source, folder: &Path) -> anyhow::Result<Command> {
+    fn sync(&self, source: &Source, folder: &Path) -> anyhow::Result<Command> {
         match (self, &source.server) {
-            (Contender::Tidegate(program), _) => {
-                fs::write(folder.join("tidegate.toml"), &source.config)?;
-                // This fills the compile cache, which a machine does once.
-                succeed(tidegate(program, folder, &["connector", "check", source.connector]))?;
-                Ok(tidegate(program, folder, &["connector", "run"]))
-            }
+            (Contender::Tidegate(program), _) => Ok(tidegate(program, folder, &["connector", "run"])),
+            (Contender::Airbyte, _) => airbyte::prepare(source, folder),
             (Contender::Rclone(program), Server::S3(bucket)) => {
                 let mut rclone = command(program, folder, &["sync", &format!(":s3:{}", bucket.name), "out"]);
                 rclone.args(["--config", "", "--transfers", "8", "--fast-list", "--use-server-modtime"]).envs([
@@ -72,11 +83,20 @@ impl Contender {
         }
     }
 
-    /// Hashes the bytes that the contender stored, and not what it says of them.
-    pub fn hashes(&self, folder: &Path) -> anyhow::Result<Hashes> {
+    /// The disk space that Tidegate's store takes.
+    pub fn store_bytes(&self, folder: &Path) -> io::Result<Option<u64>> {
+        matches!(self, Contender::Tidegate(_)).then(|| disk_bytes(&folder.join(".tidegate"))).transpose()
+    }
+
+    /// Goes by the bytes that the contender stored, and not by what it says of them.
+    pub fn is_right(&self, source: &Source, folder: &Path) -> anyhow::Result<bool> {
         let out = folder.join("out");
-        match self {
+        let hashes = match self {
+            Contender::Airbyte => return airbyte::is_complete(source, folder),
             Contender::Tidegate(program) => {
+                if let Server::Salesforce { accounts, .. } = &source.server {
+                    check_readers(program, folder, accounts.ids.len())?;
+                }
                 succeed(tidegate(program, folder, &["export", "out"]))?;
                 let entry = |line| {
                     let record: Value = serde_json::from_str(line)?;
@@ -88,7 +108,7 @@ impl Contender {
                     let path = record["sourceMeta"]["containerPath"].as_str().context("a record with no path")?;
                     Ok((file_name(path), hash))
                 };
-                fs::read_to_string(out.join("manifest.jsonl"))?.lines().map(entry).collect()
+                fs::read_to_string(out.join("manifest.jsonl"))?.lines().map(entry).collect::<anyhow::Result<_>>()?
             }
             Contender::Rclone(_) => {
                 let mut hashes = Hashes::new();
@@ -98,7 +118,7 @@ impl Contender {
                         hashes.insert(file.file_name().display().to_string(), hash(File::open(file.path())?)?);
                     }
                 }
-                Ok(hashes)
+                hashes
             }
             Contender::Floor => {
                 let mut pack = File::open(folder.join(floor::PACK))?;
@@ -108,13 +128,39 @@ impl Contender {
                     ensure!(hash((&pack).take(stored.size))? == stored.hash, "{} has the wrong hash", stored.name);
                     Ok((stored.name, stored.hash))
                 };
-                index.into_iter().map(entry).collect()
+                index.into_iter().map(entry).collect::<anyhow::Result<_>>()?
             }
-        }
+        };
+        Ok(source.hashes == hashes)
     }
 }
 
-fn command(program: &Path, folder: &Path, arguments: &[&str]) -> Command {
+/// One person must read the accounts that they own or have a share of, and no other.
+fn check_readers(program: &Path, folder: &Path, accounts: usize) -> anyhow::Result<()> {
+    let lines = succeed(tidegate(program, folder, &["records", "--json", "--as", &Organisation::person(7).email]))?;
+    let path = |line: serde_json::Result<Value>| Ok(line?["sourceMeta"]["containerPath"].to_string());
+    let read: anyhow::Result<BTreeSet<_>> =
+        serde_json::Deserializer::from_slice(&lines).into_iter().map(path).collect();
+    let readable = (0..accounts).filter(|number| matches!(number % 100, 6 | 7));
+    let readable = readable.map(|number| format!("\"Account/Customer {number}.json\""));
+    ensure!(read? == readable.collect(), "a person reads other accounts than their own");
+    Ok(())
+}
+
+pub fn disk_bytes(path: &Path) -> io::Result<u64> {
+    let metadata = fs::symlink_metadata(path)?;
+    if !metadata.is_dir() {
+        return Ok(metadata.blocks() * 512);
+    }
+    fs::read_dir(path)?.map(|entry| disk_bytes(&entry?.path())).sum()
+}
+
+/// Every config of the benchmark is written here.
+pub fn configure(folder: &Path, config: &str) -> io::Result<()> {
+    fs::write(folder.join("tidegate.toml"), config)
+}
+
+pub fn command(program: &Path, folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).env_clear().env("HOME", folder);
     command
@@ -126,10 +172,11 @@ pub fn tidegate(program: &Path, folder: &Path, arguments: &[&str]) -> Command {
     command
 }
 
-fn succeed(mut command: Command) -> anyhow::Result<()> {
+/// Returns what it printed.
+pub fn succeed(mut command: Command) -> anyhow::Result<Vec<u8>> {
     let output = command.output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(())
+    Ok(output.stdout)
 }
 
 fn hash(bytes: impl Read) -> anyhow::Result<String> {

@@ -3,6 +3,7 @@
 use std::{
     env,
     ffi::OsString,
+    fs::File,
     process::{Command, Stdio},
     time::Instant,
 };
@@ -10,6 +11,9 @@ use std::{
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
+
+/// If a measured command has this variable, what it prints goes to the file that it names.
+pub const PRINT_TO: &str = "BENCH_PRINT_TO";
 
 #[derive(Serialize, Deserialize)]
 pub struct Usage {
@@ -38,8 +42,9 @@ pub fn measure(command: &Command) -> anyhow::Result<Usage> {
 /// The other side of [`measure`].
 pub fn supervise(command: &[OsString]) -> anyhow::Result<()> {
     let (program, arguments) = command.split_first().context("no command to measure")?;
+    let printed = env::var_os(PRINT_TO).map(File::create).transpose()?.map_or_else(Stdio::null, Stdio::from);
     let start = Instant::now();
-    let ended = Command::new(program).args(arguments).stdout(Stdio::null()).spawn()?.wait4()?;
+    let ended = Command::new(program).args(arguments).stdout(printed).spawn()?.wait4()?;
     let wall = start.elapsed().as_secs_f64();
     ensure!(ended.status.success(), "{} ended with {}", program.display(), ended.status);
     let cpu = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();

@@ -1,63 +1,36 @@
 //! Times ingest and each read route of a running `serve` under load, and checks every answer.
 
 use std::{
-    fs,
-    io::{BufRead, BufReader},
     path::Path,
-    process::{Child, Stdio},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
-use uuid::Uuid;
 
-use crate::{contender::tidegate, source::cpu_seconds};
+use crate::installation::{Installation, Server, block_on, record_id};
 
 /// Each document is one person's, in turn.
 const PEOPLE: usize = 10;
 const PAGE: usize = 100;
 const CONNECTION: &str = "/v1/connections/upload:gateway";
 
-/// Ends the server, however the benchmark ends.
-struct Server(Child);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
-}
-
 struct Load {
     server: Server,
-    client: reqwest::Client,
-    url: String,
-    token: String,
     clients: usize,
 }
 
 /// Prints a table of its own.
 pub fn bench(program: &Path, documents: usize, size_kb: usize, clients: usize) -> anyhow::Result<()> {
-    let folder = tempfile::Builder::new().prefix("tidegate-bench-").tempdir()?;
-    fs::write(folder.path().join("tidegate.toml"), "")?;
-    let command = |arguments: &[&str]| tidegate(program, folder.path(), arguments);
-    // This fills the compile cache, which a machine does once.
-    ensure!(command(&["connector", "ls"]).output()?.status.success(), "the connectors do not load");
-    let token = String::from_utf8(command(&["token", "create"]).output()?.stdout)?.trim().to_owned();
-
-    let mut server = Server(command(&["serve", "--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn()?);
-    let mut log = BufReader::new(server.0.stderr.take().context("serve has no log")?).lines().map_while(Result::ok);
-    let url = log.find_map(|line| Some(line.split_once("Listening on ")?.1.split(' ').next()?.to_owned()));
-    std::thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
-    let client = reqwest::Client::builder().no_proxy().build()?;
-    let load = Load { server, client, url: url.context("serve did not start")?, token, clients };
+    let installation = Installation::new(program, "")?;
+    let load = Load { server: installation.serve()?, clients };
 
     println!("{documents} documents of {size_kb} KiB, {clients} clients\n");
     println!("| Route | Requests | Per second | Median ms | 99th percentile ms | Server CPU µs each |");
     println!("|---|--:|--:|--:|--:|--:|");
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(load.run(documents, size_kb << 10))
+    block_on(load.run(documents, size_kb << 10))
 }
 
 fn person(document: usize) -> String {
@@ -65,7 +38,7 @@ fn person(document: usize) -> String {
 }
 
 fn id(document: usize) -> String {
-    Uuid::new_v5(&Uuid::NAMESPACE_URL, format!("upload:default:{document}.txt").as_bytes()).to_string()
+    record_id("upload", &format!("{document}.txt"))
 }
 
 fn content(document: usize, size: usize) -> String {
@@ -84,38 +57,31 @@ fn column(body: &[u8], field: &str) -> Vec<Value> {
 }
 
 impl Load {
-    fn get(&self, path: &str) -> RequestBuilder {
-        self.client.get(format!("{}{path}", self.url))
-    }
-
-    fn post(&self, path: &str, body: &Value) -> RequestBuilder {
-        self.client.post(format!("{}{path}", self.url)).body(body.to_string())
-    }
-
     async fn run(&self, count: usize, size: usize) -> anyhow::Result<()> {
         let upload = |n| {
             let options = json!({"sourceMeta": {"acl": [person(n)], "owner": person(n)}});
             json!({"format": "text", "name": format!("{n}.txt"), "content": content(n, size), "options": options})
         };
         let is_job = |n, body: &[u8]| json(body)["recordId"] == id(n) && json(body)["version"] == 1;
-        self.time("POST /v1/ingest", count, |n| self.post("/v1/ingest", &upload(n)), is_job).await?;
-        self.time("GET /v1/ingest/{jobId}", count, |n| self.get(&format!("/v1/ingest/{}.1", id(n))), is_job).await?;
+        self.time("POST /v1/ingest", count, |n| self.server.post("/v1/ingest", &upload(n)), is_job).await?;
+        self.time("GET /v1/ingest/{jobId}", count, |n| self.server.get(&format!("/v1/ingest/{}.1", id(n))), is_job)
+            .await?;
         self.time_one_record(count, size).await?;
         self.time_lists(count).await?;
         self.time_operations(count).await
     }
 
     async fn time_one_record(&self, count: usize, size: usize) -> anyhow::Result<()> {
-        let part = |part| move |n| self.get(&format!("/v1/records/{}{part}?as={}", id(n), person(n)));
+        let part = |part| move |n| self.server.get(&format!("/v1/records/{}{part}?as={}", id(n), person(n)));
         self.time("GET /v1/records/{id}", count, part(""), |n, body| json(body)["id"] == id(n)).await?;
         self.time("GET …/content", count, part("/content"), |n, body| body == content(n, size).as_bytes()).await?;
         self.time("GET …/versions", count, part("/versions"), |n, body| column(body, "id") == [id(n)]).await?;
         let is_owner = |n, body: &[u8]| column(body, "emails") == [json!([person(n)])];
         self.time("GET …/authorities", count, part("/authorities"), is_owner).await?;
         self.time("GET …/why", count, part("/why"), |_, body| column(body, "allowed") == [true]).await?;
-        let find = |n| self.get(&format!("/v1/records?externalId={n}.txt"));
+        let find = |n| self.server.get(&format!("/v1/records?externalId={n}.txt"));
         self.time("GET /v1/records?externalId=", count, find, |n, body| column(body, "id") == [id(n)]).await?;
-        let principals = |n| self.get(&format!("/v1/principals/{}", person(n)));
+        let principals = |n| self.server.get(&format!("/v1/principals/{}", person(n)));
         let has_address = |n, body: &[u8]| {
             let address = json!({"kind": "email", "value": person(n)});
             json(body)["principals"].as_array().is_some_and(|all| all.contains(&address))
@@ -133,16 +99,16 @@ impl Load {
             page
         };
         let (all, own) = (first_page(0, 1), Vec::from_iter((0..PEOPLE).map(|person| first_page(person, PEOPLE))));
-        self.time("GET /v1/records", requests, |_| self.get("/v1/records"), |_, body| column(body, "id") == all)
+        self.time("GET /v1/records", requests, |_| self.server.get("/v1/records"), |_, body| column(body, "id") == all)
             .await?;
-        let list = |n| self.get(&format!("/v1/records?as={}", person(n)));
+        let list = |n| self.server.get(&format!("/v1/records?as={}", person(n)));
         self.time("GET /v1/records?as=", requests, list, |n, body| column(body, "id") == own[n % PEOPLE]).await?;
 
         let span = |n: usize| n * 10..count.min(n * 10 + PAGE);
-        let changes = |n| self.get(&format!("/v1/changes?after={}", span(n).start));
+        let changes = |n| self.server.get(&format!("/v1/changes?after={}", span(n).start));
         let follows = |n, body: &[u8]| column(body, "seq") == Vec::from_iter(span(n).map(|before| before + 1));
         self.time("GET /v1/changes", requests, changes, follows).await?;
-        let check = |n| self.post("/v1/access/check", &json!({"as": person(0), "ids": ids[span(n)]}));
+        let check = |n| self.server.post("/v1/access/check", &json!({"as": person(0), "ids": ids[span(n)]}));
         let picks = |n, body: &[u8]| json(body)["items"] == json!(Vec::from_iter(ids[span(n)].iter().step_by(PEOPLE)));
         self.time("POST /v1/access/check", requests, check, picks).await
     }
@@ -165,7 +131,7 @@ impl Load {
         for (path, expected) in routes {
             let title = format!("GET {}", path.replace("upload:gateway", "{name}"));
             let has_it = |_, body: &[u8]| String::from_utf8_lossy(body).contains(expected);
-            self.time(&title, count / 10, |_| self.get(path), has_it).await?;
+            self.time(&title, count / 10, |_| self.server.get(path), has_it).await?;
         }
         Ok(())
     }
@@ -178,7 +144,7 @@ impl Load {
         is_right: impl Fn(usize, &[u8]) -> bool,
     ) -> anyhow::Result<()> {
         let call = async |n| {
-            let (request, sent) = (request(n).bearer_auth(&self.token), Instant::now());
+            let (request, sent) = (request(n), Instant::now());
             let response = request.send().await?;
             let (status, body) = (response.status(), response.bytes().await?);
             let latency = sent.elapsed();
@@ -186,11 +152,11 @@ impl Load {
             ensure!(status.is_success() && is_right(n, &body), "{title} gave a wrong answer: {status} {shown}");
             Ok(latency)
         };
-        let (cpu_before, start) = (cpu_seconds(self.server.0.id())?, Instant::now());
+        let (cpu_before, start) = (self.server.cpu_seconds()?, Instant::now());
         let calls = stream::iter(0..count).map(&call).buffer_unordered(self.clients);
         let mut latencies: Vec<Duration> = calls.try_collect().await?;
         let rate = count as f64 / start.elapsed().as_secs_f64();
-        let cpu = (cpu_seconds(self.server.0.id())? - cpu_before) * 1e6 / count as f64;
+        let cpu = (self.server.cpu_seconds()? - cpu_before) * 1e6 / count as f64;
         latencies.sort_unstable();
         let [median, slow] = [50, 99].map(|percent| latencies[count * percent / 100].as_secs_f64() * 1e3);
         println!("| `{title}` | {count} | {rate:.0} | {median:.2} | {slow:.2} | {cpu:.0} |");

@@ -1,14 +1,19 @@
 //! A filled source, and what a right copy of it holds.
 
-use std::{collections::BTreeMap, fs, process};
+use std::{collections::BTreeMap, fs, process, time::Duration};
 
 use anyhow::Context;
 use tidegate_sim::{
-    Content, Wire,
+    Content, Effect, Exchange, Fault, Kind, Wire,
     google::{self, Workspace},
-    graph::{self, Consent, Graph, Mail, User},
+    graph::{self, Consent, Graph, Library, Mail, User},
+    organisation::Organisation,
     s3::{self, Bucket},
-    slack::{self, Slack},
+    salesforce::{self, Org, sample::Accounts},
+    slack::{
+        self, Slack,
+        sample::{Filled, Shape},
+    },
     workload,
 };
 
@@ -23,6 +28,10 @@ pub type Hashes = BTreeMap<String, String>;
 pub struct Source {
     pub wire: Wire,
     pub hashes: Hashes,
+    /// Of all content.
+    pub bytes: u64,
+    /// How many a first sync needs.
+    pub downloads: usize,
     /// A `tidegate.toml` with one connection, called `bench`.
     pub config: String,
     pub connector: &'static str,
@@ -32,112 +41,131 @@ pub struct Source {
 }
 
 pub enum Server {
-    SharePoint { _graph: Graph },
+    SharePoint { _graph: Graph, library: Library },
     S3(Bucket),
-    Exchange { _graph: Graph },
+    Graph { _graph: Graph },
     Google { _workspace: Workspace },
-    Slack { _slack: Slack },
+    Slack { slack: Slack, filled: Filled },
+    Salesforce { org: Org, accounts: Accounts },
 }
 
 pub fn file_name(path: &str) -> String {
     path.rsplit('/').next().unwrap_or(path).to_owned()
 }
 
-fn hashes(files: &[(String, Content)]) -> Hashes {
-    files.iter().map(|(path, content)| (file_name(path), content.blake3())).collect()
-}
-
 impl Source {
+    /// `lines` follow the connection's `scope`.
+    fn new(
+        connector: &'static str,
+        (scope, lines): (&[String], String),
+        files: &[(String, Content)],
+        wire: Wire,
+        server: Server,
+    ) -> Source {
+        Source {
+            wire,
+            hashes: files.iter().map(|(path, content)| (file_name(path), content.blake3())).collect(),
+            bytes: files.iter().map(|(_, content)| content.size()).sum(),
+            downloads: files.len(),
+            config: format!(
+                "[connectors.{connector}.bench]\nenabled = true\nmax_item_mb = 100000\nscope = {scope:?}\n{lines}"
+            ),
+            connector,
+            job: None,
+            server,
+        }
+    }
+
     pub fn sharepoint(permissions: &str, files: Vec<(String, Content)>) -> Source {
         let per_item = permissions == "per-item";
         let graph = Graph::start(if per_item { Consent::Read } else { Consent::FullControl });
         let site = graph.add_site("/sites/bench", "Bench");
         let library = site.add_library("Documents");
         workload::fill_library(&library, &files);
-        let config = format!(
-            "[connectors.sharepoint.bench]\nenabled = true\nscope = [\"{}\"]\nmax_item_mb = 100000\n\
-             settings.permissions = \"{permissions}\"\n{}",
-            site.url(),
-            graph.connection_lines()
-        );
+        let lines = format!("settings.permissions = \"{permissions}\"\n{}", graph.connection_lines());
         let (token_url, origin) = (graph.token_url(), graph.origins.graph.clone());
-        Source {
-            wire: graph.wire.clone(),
-            hashes: hashes(&files),
-            config,
-            connector: "sharepoint",
-            job: Some(Job::SharePoint { token_url, origin, drive: library.drive_id(), per_item }),
-            server: Server::SharePoint { _graph: graph },
-        }
+        let job = Some(Job::SharePoint { token_url, origin, drive: library.drive_id(), per_item });
+        let (wire, server) = (graph.wire.clone(), Server::SharePoint { _graph: graph, library });
+        Source { job, ..Source::new("sharepoint", (&[site.url()], lines), &files, wire, server) }
     }
 
     pub fn s3(name: &str, files: Vec<(String, Content)>) -> Source {
-        let (bucket, hashes) = (Bucket::create(name), hashes(&files));
-        bucket.put_all(files);
-        let config = format!(
-            "[connectors.s3.bench]\nenabled = true\nscope = [\"{name}\"]\nmax_item_mb = 100000\n\
-             audience = [\"tenant:members\"]\n{}",
-            bucket.connection_lines()
-        );
+        let bucket = Bucket::create(name);
+        bucket.put_all(files.clone());
+        let lines = format!("audience = [\"tenant:members\"]\n{}", bucket.connection_lines());
         let job = Some(Job::S3 { bucket_url: format!("{}/{name}", bucket.endpoint) });
-        Source { wire: bucket.wire.clone(), hashes, config, connector: "s3", job, server: Server::S3(bucket) }
+        Source { job, ..Source::new("s3", (&[name.into()], lines), &files, bucket.wire.clone(), Server::S3(bucket)) }
     }
 
     /// Each file is a message in the folder that its path names.
-    pub fn exchange(files: Vec<(String, Content)>) -> Source {
+    pub fn exchange(mut files: Vec<(String, Content)>) -> Source {
         let (graph, owner) = (Graph::start(Consent::Read), User::new("Bench", "bench@acme.example"));
         graph.directory().add_user(&owner);
-        let (mailbox, mut hashes) = (graph.add_mailbox(&owner), Hashes::new());
-        for (path, content) in files {
-            let (folder, subject) = path.rsplit_once('/').unwrap_or(("Inbox", &path));
-            hashes.insert(format!("{subject}.eml"), content.blake3());
-            mailbox.deliver(folder, Mail { mime: Some(content), ..Mail::new(&owner, &owner, subject, "") });
+        let mailbox = graph.add_mailbox(&owner);
+        for (path, content) in &mut files {
+            let (folder, subject) = path.rsplit_once('/').unwrap_or(("Inbox", path));
+            mailbox.deliver(folder, Mail { mime: Some(content.clone()), ..Mail::new(&owner, &owner, subject, "") });
+            path.push_str(".eml");
         }
         let lines = graph.directory_lines(&graph::secret_proof());
-        Source {
-            wire: graph.wire.clone(),
-            hashes,
-            config: format!("[connectors.exchange.bench]\nenabled = true\nscope = [\"{}\"]\n{lines}", owner.email),
-            connector: "exchange",
-            job: None,
-            server: Server::Exchange { _graph: graph },
-        }
-    }
-
-    pub fn slack(threads: usize, file_size: u64) -> Source {
-        let slack = Slack::start();
-        let (scope, documents) = slack::sample::fill(&slack, threads, file_size);
-        Source {
-            wire: slack.wire.clone(),
-            hashes: hashes(&Vec::from_iter(documents)),
-            config: format!(
-                "[connectors.slack.bench]\nenabled = true\nscope = {scope:?}\n{}",
-                slack.connection_lines()
-            ),
-            connector: "slack",
-            job: None,
-            server: Server::Slack { _slack: slack },
-        }
+        Source::new("exchange", (&[owner.email], lines), &files, graph.wire.clone(), Server::Graph { _graph: graph })
     }
 
     pub fn google_drive(files: &[(String, Content)]) -> Source {
         let (workspace, user) = (Workspace::start(), format!("bench@{}", google::DOMAIN));
         workspace.fill(&user, [&workspace.add_user(&user), &workspace.add_shared_drive("Bench", [])], files);
-        Source {
-            wire: workspace.wire.clone(),
-            hashes: hashes(files),
-            config: format!(
-                "[connectors.google-drive.bench]\nenabled = true\nscope = [\"users\", \"drives\"]\n{}",
-                workspace.connection_lines()
-            ),
-            connector: "google-drive",
-            job: None,
-            server: Server::Google { _workspace: workspace },
+        let (scope, lines) = (["users", "drives"].map(String::from), workspace.connection_lines());
+        let (wire, server) = (workspace.wire.clone(), Server::Google { _workspace: workspace });
+        Source::new("google-drive", (&scope, lines), files, wire, server)
+    }
+
+    /// Comes with its size in words, as do the next two.
+    pub fn slack(threads: usize) -> (String, Source) {
+        let slack = Slack::start();
+        let filled = slack::sample::fill(&slack, Shape { threads, replies: 5, lone: 9, file_size: None, days: 50 });
+        let size = format!("{} messages, {threads} threads", filled.texts.len());
+        let (scope, lines) = (filled.scope.clone(), slack.connection_lines());
+        let (documents, wire) = (Vec::from_iter(filled.documents.clone()), slack.wire.clone());
+        let source = Source::new("slack", (&scope, lines), &documents, wire, Server::Slack { slack, filled });
+        (size, Source { downloads: threads, ..source })
+    }
+
+    pub fn salesforce(records: usize) -> (String, Source) {
+        const FIELDS: usize = 40;
+        let org = Org::start();
+        let accounts = org.fill(records, FIELDS);
+        let documents = accounts.ids.iter().map(|id| accounts.document(&org.get(id)));
+        let documents = Vec::from_iter(documents.map(|(name, text)| (name, text.into())));
+        let (wire, lines) = (org.wire.clone(), salesforce::connection_lines(&org.origin));
+        let server = Server::Salesforce { org, accounts };
+        let source = Source::new("salesforce", (&["Account".into()], lines), &documents, wire, server);
+        (format!("{records} accounts × {FIELDS} fields"), Source { downloads: 0, ..source })
+    }
+
+    pub fn entra(people: usize) -> (String, Source) {
+        let (graph, groups) = (Graph::start(Consent::Read), people.div_ceil(5));
+        let library = graph.add_site("/sites/bench", "Bench").add_library("Documents");
+        Organisation { people, groups, files: 0 }.fill(&graph.directory(), &library);
+        let lines = format!("directory = true\n{}", graph.directory_lines(&graph::secret_proof()));
+        let (scope, wire) = (["users", "groups"].map(String::from), graph.wire.clone());
+        let source = Source::new("entra", (&scope, lines), &[], wire, Server::Graph { _graph: graph });
+        (format!("{people} people in {groups} groups"), source)
+    }
+
+    /// Delays each download of one file in SharePoint.
+    pub fn slow_down(&self, path: &str, delay: Duration) {
+        if let Server::SharePoint { library, .. } = &self.server {
+            self.wire.inject(Fault::new(Kind::Download, Effect::Delay(delay)).about(library.item_id(path)));
         }
     }
 
-    pub fn has_resource_units(&self) -> bool {
-        matches!(self.server, Server::SharePoint { .. })
+    /// The requests since the last call, which comes between two syncs.
+    pub fn take_log(&self) -> Vec<Exchange> {
+        if let Server::Salesforce { org, .. } = &self.server {
+            // Each holds a copy of its query's result.
+            org.expire_locators();
+        }
+        self.wire.take_log()
     }
 
     /// Spent so far by the processes that serve the source.

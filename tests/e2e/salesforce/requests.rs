@@ -66,7 +66,7 @@ fn the_routes_refuse_every_get_that_writes() {
 #[test]
 fn fifty_thousand_records_with_their_shares_take_at_most_100_requests_and_no_change_takes_5() {
     let org = Org::start();
-    org.fill(50_000);
+    org.fill(50_000, 6);
     let mirror = Mirror::new(&config(&org, &["Account"], "access_interval_minutes = 600"));
     let first = mirror.sync();
     println!("The first sync made {} requests", first.requests);

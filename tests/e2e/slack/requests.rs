@@ -11,7 +11,8 @@ use crate::harness::{Mirror, count, ida, omar};
 #[test]
 fn ten_channels_of_a_thousand_threads_and_a_hundred_files_keep_to_their_budget() {
     let workspace = Workspace::new();
-    let (scope, documents) = sample::fill(&workspace.slack, 1000, 100);
+    let shape = sample::Shape { threads: 1000, replies: 2, lone: 0, file_size: Some(100), days: 0 };
+    let sample::Filled { scope, documents, .. } = sample::fill(&workspace.slack, shape);
     let scope = Vec::from_iter(scope.iter().map(String::as_str));
     let mirror = Mirror::new(&workspace.config_for(&scope, "access_interval_minutes = 0.0001"));
     let first = mirror.sync();

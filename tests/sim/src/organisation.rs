@@ -24,6 +24,7 @@ impl Organisation {
         format!("{}/document-{file}.txt", folder_path(file / FILES_PER_FOLDER))
     }
 
+    /// The files inherit the library's readers, until `share`.
     pub fn fill(self, directory: &Directory, library: &Library) {
         (0..self.groups).for_each(|group| directory.add_group(&name(group)));
         for group in 0..self.groups {
@@ -35,6 +36,9 @@ impl Organisation {
             self.groups_of(number).iter().for_each(|group| directory.add_member(&name(*group), &person));
         }
         (0..self.files).for_each(|file| library.put(&Organisation::path(file), file.to_string().as_str()));
+    }
+
+    pub fn share(self, library: &Library) {
         for folder in 0..self.files.div_ceil(FILES_PER_FOLDER) {
             let readers = self.readers_of(folder).map(|group| Permission::read(Grantee::SecurityGroup(name(group))));
             library.share(&folder_path(folder), readers);

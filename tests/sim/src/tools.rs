@@ -3,8 +3,11 @@
 use std::{
     env,
     fs::{self, File},
+    net::{Ipv4Addr, TcpListener},
+    ops::Range,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::{LazyLock, Mutex},
 };
 
 use anyhow::{Context, ensure};
@@ -28,34 +31,68 @@ impl Tool {
             return Ok(found);
         }
 
-        let prefix = install_once(&format!("{package}-{version}"), |prefix| {
-            let output = Command::new("micromamba")
-                .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
-                .arg(prefix)
-                .arg(format!("{package}={version}"))
-                .stdin(Stdio::null())
-                .output()
-                .with_context(|| format!("put `{program}` ({package}) on PATH, or `micromamba` to install it"))?;
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            ensure!(output.status.success(), "micromamba could not install {package} {version}:\n{complaint}");
-            Ok(())
-        })?;
+        let prefix = install_conda(&[(package, version)])
+            .with_context(|| format!("put `{program}` ({package}) on PATH, or `micromamba` to install it"))?;
         Ok(prefix.join("bin").join(program))
     }
 }
 
-/// A program from PyPI, in a package of the same name.
+/// The folder that holds PostgreSQL's `bin`, `lib` and `share`, with pgvector.
+pub(crate) fn postgres_prefix() -> anyhow::Result<PathBuf> {
+    install_conda(&[("postgresql", "18"), ("pgvector", "0.8.1")]).context("put `micromamba` on PATH to install PostgreSQL")
+}
+
+/// Takes packages and their versions.
+fn install_conda(packages: &[(&str, &str)]) -> anyhow::Result<PathBuf> {
+    let joined = |by| Vec::from_iter(packages.iter().map(|(package, version)| format!("{package}{by}{version}")));
+    let name = joined('-').join("-");
+    install_once(&name, |prefix| {
+        let output = Command::new("micromamba")
+            .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .arg(prefix)
+            .args(joined('='))
+            .stdin(Stdio::null())
+            .output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "micromamba could not install {name}:\n{complaint}");
+        Ok(())
+    })
+}
+
+/// From below the range that the system hands out, so that no simulator or client takes one before
+/// the server binds it. The process id keeps two test runs apart.
+pub(crate) fn free_ports(count: usize) -> anyhow::Result<Vec<u16>> {
+    static UNTRIED: LazyLock<Mutex<Range<u16>>> =
+        LazyLock::new(|| Mutex::new(20_000 + (std::process::id() % 1000) as u16 * 10..32_000));
+    let mut untried = UNTRIED.lock().unwrap();
+    let free = untried.by_ref().filter(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
+    Some(free.take(count).collect::<Vec<_>>()).filter(|ports| ports.len() == count).context("too few free ports")
+}
+
+/// A package from PyPI, in a virtual environment of its own.
 pub struct PythonTool {
     package: &'static str,
     version: &'static str,
+    /// Versions of its dependencies.
+    pins: &'static [&'static str],
 }
 
-pub const SCHEMATHESIS: PythonTool = PythonTool { package: "schemathesis", version: "4.32.5" };
+pub const SCHEMATHESIS: PythonTool = PythonTool { package: "schemathesis", version: "4.32.5", pins: &[] };
+pub const AIRBYTE_SALESFORCE: PythonTool =
+    PythonTool { package: "airbyte-source-salesforce", version: "2.10.3", pins: &["airbyte-cdk==7.39.1"] };
+/// The newer versions of the CDK that it allows cannot run it.
+pub const AIRBYTE_SLACK: PythonTool =
+    PythonTool { package: "airbyte-source-slack", version: "3.0.0", pins: &["airbyte-cdk==6.60.0"] };
 
 impl PythonTool {
-    /// A copy in the user's cache folder, installed on first use.
+    /// The program that has the package's name, in the user's cache folder. It is installed on first use.
     pub fn locate(&self) -> anyhow::Result<PathBuf> {
-        let PythonTool { package, version } = self;
+        Ok(self.python()?.with_file_name(self.package))
+    }
+
+    /// The interpreter that can import the package.
+    pub fn python(&self) -> anyhow::Result<PathBuf> {
+        let PythonTool { package, version, pins } = self;
         let run = |command: &mut Command| {
             let output = command.stdin(Stdio::null()).output().context("put `python3`, with `venv`, on PATH")?;
             let complaint = String::from_utf8_lossy(&output.stderr);
@@ -64,9 +101,10 @@ impl PythonTool {
         };
         let prefix = install_once(&format!("{package}-{version}"), |prefix| {
             run(Command::new("python3").args(["-m", "venv"]).arg(prefix))?;
-            run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet", &format!("{package}=={version}")]))
+            let wanted = format!("{package}=={version}");
+            run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet", &wanted]).args(*pins))
         })?;
-        Ok(prefix.join("bin").join(package))
+        Ok(prefix.join("bin/python"))
     }
 }
 
@@ -74,7 +112,7 @@ impl PythonTool {
 fn install_once(name: &str, install: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<PathBuf> {
     let tools = dirs::cache_dir().context("this user has no cache folder")?.join("tidegate/tools");
     fs::create_dir_all(&tools).with_context(|| format!("cannot create {}", tools.display()))?;
-    let lock = File::create(tools.join("install.lock"))?;
+    let lock = File::create(tools.join(format!("{name}.lock")))?;
     lock.lock()?;
 
     let prefix = tools.join(name);

@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 use super::{
     CLIENT_ID, client_secret,
     data::{Data, stamp},
+    refresh_token,
+    schema::Object,
     soql::{self, Resource},
 };
 use crate::{
@@ -130,12 +132,15 @@ impl Api {
     /// The answer does not say when the token expires.
     fn sign_in(&self, data: &Data, form: &HashMap<String, String>) -> Response {
         let has = |key: &str, value: &str| form.get(key).is_some_and(|it| it == value);
-        let (error, description) = if !has("grant_type", "client_credentials") {
+        let is_refresh = has("grant_type", "refresh_token");
+        let (error, description) = if !has("grant_type", "client_credentials") && !is_refresh {
             ("unsupported_grant_type", "grant type not supported")
         } else if form.contains_key("scope") {
             ("invalid_request", "scope parameter not supported")
         } else if !has("client_id", CLIENT_ID) || !has("client_secret", &client_secret()) {
             ("invalid_client", "invalid client credentials")
+        } else if is_refresh && !has("refresh_token", &refresh_token()) {
+            ("invalid_grant", "expired access/refresh token")
         } else {
             let issued_at = data.now().as_millisecond().to_string();
             let granted = json!({
@@ -174,6 +179,10 @@ fn resource(data: &mut Data, head: &Parts) -> Result<Response, Error> {
         ["queryAll"] => start(data, Resource::QueryAll),
         ["tooling", "query"] => start(data, Resource::Tooling),
         ["query", locator] => page(data, locator),
+        ["sobjects"] => {
+            let objects = Vec::from_iter(data.objects.iter().map(Object::summary));
+            Ok(json!({ "encoding": "UTF-8", "maxBatchSize": 200, "sobjects": objects }))
+        }
         ["sobjects", object, "describe"] => data.object(object).map(|object| object.describe()).ok_or_else(not_found),
         ["sobjects", object, "deleted"] => deleted(data, object, &query),
         ["sobjects", "ContentVersion", id, "VersionData"] => {

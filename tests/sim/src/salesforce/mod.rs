@@ -3,6 +3,7 @@
 pub mod acme;
 mod api;
 mod data;
+pub mod sample;
 mod schema;
 mod soql;
 
@@ -20,10 +21,15 @@ use crate::{
 
 pub const SECRET_VARIABLE: &str = "SALESFORCE_CLIENT_SECRET";
 pub const ORGANIZATION_ID: &str = "00DAb0000000001MAA";
-const CLIENT_ID: &str = "3MVG9tidegate";
+pub const CLIENT_ID: &str = "3MVG9tidegate";
 
 pub fn client_secret() -> String {
     format!("consumer-{SECRET_MARK}-secret")
+}
+
+/// What a person's consent to the connected app left behind.
+pub fn refresh_token() -> String {
+    format!("5Aep861{SECRET_MARK}")
 }
 
 /// The `auth` and `endpoints` lines of a connection to the org at `origin`.
@@ -184,22 +190,6 @@ impl Org {
     pub fn link(&self, file: &str, entity: &str) -> String {
         let link = json!({ "ContentDocumentId": file, "LinkedEntityId": entity, "Visibility": "InternalUsers" });
         self.insert("ContentDocumentLink", link)
-    }
-
-    /// Private accounts among a hundred people. Person `n` owns those whose number is `n` modulo 100, and has a share
-    /// of the one before each.
-    pub fn fill(&self, accounts: usize) {
-        let people =
-            Vec::from_iter((0..100).map(|n| self.add_user(&crate::organisation::Organisation::person(n), None)));
-        self.permit(&["Account"], &Vec::from_iter(people.iter().map(String::as_str)));
-        for number in 0..accounts {
-            let values = json!({
-                "Name": format!("Customer {number}"), "Industry": "Manufacturing", "BillingCity": "Malmö",
-                "AnnualRevenue": number * 1000, "OwnerId": people[number % 100],
-            });
-            self.share(&self.insert("Account", values), &people[(number + 1) % 100]);
-        }
-        self.advance(SignedDuration::from_hours(1));
     }
 
     pub fn now(&self) -> Timestamp {

@@ -127,6 +127,17 @@ impl Object {
         }
     }
 
+    /// Its entry in the list of all objects.
+    pub fn summary(&self) -> Value {
+        json!({
+            "custom": self.name.ends_with("__c"),
+            "keyPrefix": self.prefix,
+            "name": self.name,
+            "queryable": true,
+            "replicateable": self.is_replicateable(),
+        })
+    }
+
     pub fn describe(&self) -> Value {
         let field = |field: &Field| {
             json!({
@@ -143,14 +154,9 @@ impl Object {
         let child = |(table, field)| json!({ "childSObject": table, "field": field, "relationshipName": "Shares" });
         let unnamed =
             json!({ "childSObject": "FlowRecordRelation", "field": "RelatedRecordId", "relationshipName": null });
-        json!({
-            "childRelationships": Vec::from_iter([unnamed].into_iter().chain(self.shares().map(child))),
-            "custom": self.name.ends_with("__c"),
-            "fields": Vec::from_iter(self.fields.iter().map(field)),
-            "keyPrefix": self.prefix,
-            "name": self.name,
-            "queryable": true,
-            "replicateable": self.is_replicateable(),
-        })
+        let mut describe = self.summary();
+        describe["childRelationships"] = [unnamed].into_iter().chain(self.shares().map(child)).collect();
+        describe["fields"] = self.fields.iter().map(field).collect();
+        describe
     }
 }

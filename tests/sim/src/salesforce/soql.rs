@@ -70,7 +70,7 @@ pub(super) fn run(data: &Data, resource: Resource, soql: &str) -> Result<Vec<Val
     // Without `ORDER BY`, no order is promised.
     rows.reverse();
     for key in order.into_iter().flat_map(|order| order.rsplit(',')) {
-        let (name, descending) = cut(key.trim(), " DESC");
+        let (name, descending) = cut(key.trim().trim_end_matches(" ASC"), " DESC");
         let column = column(data, object, name)?;
         rows.sort_by(|a, b| {
             let order = compare(column.of(data, a), column.of(data, b));

@@ -1,6 +1,6 @@
 //! Scripted misbehaviour.
 
-use std::{convert::Infallible, io, sync::Arc};
+use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
 use axum::{
     body::{Body, to_bytes},
@@ -24,6 +24,8 @@ pub enum Effect {
     Cut,
     /// Answers only once the wire is healed.
     Stall,
+    /// Answers as usual, this much later.
+    Delay(Duration),
     /// Sends the body with no `Content-Length`.
     Unsized,
     /// Replaces, in the body, every occurrence of each pair's first text with its second.
@@ -90,6 +92,10 @@ impl Effect {
             }
             Effect::Stall => {
                 healed.changed().await.expect("the wire outlives its requests");
+                service.answer(request).await
+            }
+            Effect::Delay(delay) => {
+                tokio::time::sleep(delay).await;
                 service.answer(request).await
             }
             Effect::Before(action) => {
