@@ -24,8 +24,6 @@ mod transport;
 mod vault;
 mod waited;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use body::Body;
 pub use cassette::{Cassette, CassetteError, Recorder, Start};
 pub use credential::secret::{read as read_secret, stamp as secrets_stamp};
@@ -38,13 +36,9 @@ pub use post::{PostError, Poster};
 pub use session::Session;
 pub use stats::{Stats, Usage};
 pub use text::decode as decode_text;
+use tidegate_model::lock;
 pub use vault::{Key, Listed, Login, MAX_SECRET_BYTES, Vault, VaultError};
 pub use waited::Waited;
-
-/// No state behind these locks is left half-changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

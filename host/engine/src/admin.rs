@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use tidegate_model::{
     config::Connection,
-    id::RecordId,
+    id::{ConnectionId, RecordId},
     rows::{AuditKind, ConnectionRow, FeedRow, Index, IndexScan, Policy},
 };
+use tidegate_store::{Snapshot, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Error, Mirror, Result,
     ledger::{Burial, Ledger, Work},
+    roster::Policies,
     run::forget_retired_feeds,
 };
 
@@ -26,8 +28,24 @@ async fn named(mirror: &Mirror, name: &str) -> Result<Vec<ConnectionRow>> {
 }
 
 /// New filters wait for the connection's own run, which can fetch what they let in.
-pub fn policy_without_a_run(row: &ConnectionRow, connections: &[Connection]) -> Policy {
-    Policy { filters: row.policy.filters.clone(), ..row.policy_under(connections) }
+fn policy_without_a_run(rows: &dyn Snapshot, row: &ConnectionRow, policies: &Policies) -> Result<Policy> {
+    Ok(Policy { filters: row.policy.filters.clone(), ..policies.over(rows, row)? })
+}
+
+/// The connections whose items have yet to be derived under `connections`, the whole config, each with its policy.
+pub(crate) async fn outdated(mirror: &Mirror, connections: &[Connection]) -> Result<Vec<(ConnectionRow, Policy)>> {
+    let policies = Policies::of(connections);
+    let look = move |store: &dyn Store| {
+        let (rows, mut outdated) = (store.read()?, Vec::new());
+        for row in rows.connections()? {
+            let policy = policy_without_a_run(&*rows, &row, &policies)?;
+            // One that has left has no run that would finish what was cut short.
+            let is_half_done = !policy.configured && rows.feeds(row.id)?.iter().any(|feed| feed.revisited_to.is_some());
+            outdated.extend((policy != row.policy || is_half_done).then_some((row, policy)));
+        }
+        Ok(outdated)
+    };
+    mirror.blocking(look).await
 }
 
 /// Tells the change feed of each connection that has left `connections`, the whole config, or has a new audience
@@ -37,15 +55,8 @@ pub async fn apply_config(
     connections: &[Connection],
     stop: &CancellationToken,
 ) -> Result<Vec<String>> {
-    let connections = &crate::secrets::with_logins(mirror.store.read()?.as_ref(), connections)?;
     let mut left = Vec::new();
-    for row in stored(mirror).await? {
-        let policy = policy_without_a_run(&row, connections);
-        let id = row.id;
-        let feeds = mirror.blocking(move |store| Ok(store.read()?.feeds(id)?)).await?;
-        if policy == row.policy && (policy.configured || feeds.iter().all(|feed| feed.revisited_to.is_none())) {
-            continue;
-        }
+    for (row, policy) in outdated(mirror, connections).await? {
         let has_left = row.policy.configured && !policy.configured;
         let ledger = match Ledger::for_upkeep(mirror, row.id, Some(policy)).await {
             Err(Error::Busy(_)) => continue,
@@ -65,25 +76,44 @@ pub async fn apply_config(
         ledger.release(audit).await?;
         left.extend(has_left.then_some(row.name));
     }
-    announce_uploads(mirror, true, stop).await?;
+    announce_uploads(mirror, &mut Gateways::default(), true, stop).await?;
     Ok(left)
+}
+
+/// The connections that held what was handed in, when the change feed ended at `seq`. A new one makes a change.
+#[derive(Clone, Default)]
+pub(crate) struct Gateways {
+    seq: u64,
+    ids: Vec<ConnectionId>,
 }
 
 /// What was handed in has no runs. This tells the change feed of its expired grants and, `with_denies`, of its denies
 /// whose members have become known or unknown.
-pub(crate) async fn announce_uploads(mirror: &Mirror, with_denies: bool, stop: &CancellationToken) -> Result<()> {
+pub(crate) async fn announce_uploads(
+    mirror: &Mirror,
+    gateways: &mut Gateways,
+    with_denies: bool,
+    stop: &CancellationToken,
+) -> Result<()> {
+    let mut known = gateways.clone();
     let due = mirror.blocking(move |store| {
         let (rows, mut due) = (store.read()?, Vec::new());
+        if with_denies || known.seq != rows.last_change()? {
+            let ids = rows.connections()?.into_iter().filter(ConnectionRow::is_gateway).map(|row| row.id).collect();
+            known = Gateways { seq: rows.last_change()?, ids };
+        }
         let denying = with_denies.then(|| IndexScan::all(Index::Denying));
-        for row in rows.connections()?.into_iter().filter(ConnectionRow::is_gateway) {
+        for id in &known.ids {
             for scan in denying.into_iter().chain([IndexScan::until(Index::Expiring, crate::clock::wall())]) {
-                due.extend(rows.scan_index(row.id, scan, 1)?.pop().map(|_| row.id));
+                due.extend(rows.scan_index(*id, scan, 1)?.pop().map(|_| *id));
             }
         }
         due.dedup();
-        Ok(due)
+        Ok((due, known))
     });
-    for id in due.await? {
+    let (due, known) = due.await?;
+    *gateways = known;
+    for id in due {
         let ledger = match Ledger::for_upkeep(mirror, id, None).await {
             Err(Error::Busy(_)) => continue,
             ledger => ledger?,
@@ -121,8 +151,9 @@ async fn release_rows(
 ) -> Result<u64> {
     let mut deleted = 0;
     for row in rows {
+        let has_left = !Policies::of(connections).over(&*mirror.store.read()?, &row)?.configured;
         let ledger = Ledger::for_upkeep(mirror, row.id, None).await?;
-        ledger.holding(delete_held(&ledger, !row.policy_under(connections).configured, stop)).await?;
+        ledger.holding(delete_held(&ledger, has_left, stop)).await?;
         let count = ledger.stats().deleted;
         let audit = move |work: &mut Work| {
             work.batch.audit(AuditKind::DeletesReleased, None, format!("{count} held documents were deleted"));

@@ -18,6 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::{
     Error, Mirror, Result,
     ledger::{BATCH, transact_unleased},
+    roster::Roster,
 };
 
 /// The connector of whatever an admin key hands in. No connector or token may take this name.
@@ -138,7 +139,7 @@ fn commit(
     for (owner, packed) in by_owner {
         let choose = |rows: &dyn Snapshot| match owner {
             Some(owner) => Ok(rows.connection(owner)?),
-            None => Ok(Some(ConnectionRow::gateway(namespace, &rows.connections()?))),
+            None => Ok(Some(Roster::default().find_or_new(rows, &ConnectionRow::gateway(namespace))?)),
         };
         transact_unleased(store, choose, |work| {
             work.batch.writes.blobs = blobs.to_vec();

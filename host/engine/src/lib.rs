@@ -10,6 +10,7 @@ mod connector;
 mod error;
 pub mod export;
 mod gateway;
+pub mod indexing;
 mod ledger;
 mod lookup;
 mod matching;
@@ -18,6 +19,7 @@ pub mod monitor;
 mod probe;
 mod read;
 pub mod registry;
+mod roster;
 mod run;
 pub mod secrets;
 pub mod service;
@@ -37,7 +39,7 @@ pub use matching::Match;
 pub use mirror::Mirror;
 pub use probe::{Check, Preview};
 pub use read::{
-    At, AuditEntry, Authority, Change, ChangeSubject, FailingItem, FailurePosition, FeedStatus, ItemState, Matches,
+    At, AuditEntry, Authority, Change, ChangeSubject, FailingItem, FailurePosition, FeedStatus, ItemState, Judge, Matches,
     Named, Page, Person, PersonKind, Profile, Reader, RecordQuery, Status, Why, WhyRule,
 };
 pub use run::{Progress, ProgressCounts, RunOptions};

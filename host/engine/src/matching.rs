@@ -81,7 +81,7 @@ fn find_binding(
 impl Reader {
     /// The tenant of a connection, and the users that it lists as its own.
     pub fn local_users(&self, connection: &str) -> Result<(String, Vec<Principal>)> {
-        let row = self.named(connection).next().ok_or_else(|| crate::Error::UnknownConnection(connection.into()))?;
+        let row = self.named(connection)?.next().ok_or_else(|| crate::Error::UnknownConnection(connection.into()))?;
         let mut users = Vec::new();
         for feed in self.rows.feeds(row.id)? {
             let mut ids = self.rows.scan_claims(row.id, feed.id, 0..u64::MAX, RecordId::START, BATCH)?;

@@ -1,18 +1,23 @@
 //! An open store.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream, stream::BoxStream};
-use tidegate_model::{config::Connection, record::Record};
-use tidegate_store::{Blobs, EmbeddedStore, Store, StoreError, Use};
+use tidegate_model::{config::Connection, record::Record, rows::BlobLocation};
+use tidegate_store::{Blobs, EmbeddedStore, Hold, Snapshot, Store, StoreError, Use};
 
-use crate::{Reader, Result};
+use crate::{Reader, Result, indexing::Derived, roster::Policies};
 
 #[derive(Clone)]
 pub struct Mirror {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) blobs: Blobs,
+    pub(crate) derived: Option<Arc<dyn Derived>>,
 }
 
 impl Mirror {
@@ -20,7 +25,12 @@ impl Mirror {
     pub fn open(data_dir: &Path) -> Result<Mirror> {
         let store: Arc<dyn Store> = Arc::new(EmbeddedStore::open(data_dir)?);
         tidegate_egress::Vault::share(data_dir, &store);
-        Ok(Mirror { blobs: Blobs::open(data_dir, store.clone())?, store })
+        Ok(Mirror { blobs: Blobs::open(data_dir, store.clone())?, store, derived: None })
+    }
+
+    /// Lets upkeep reach into the search folder. Without it, an erasure deletes that folder whole.
+    pub fn with_derived(self, derived: Arc<dyn Derived>) -> Mirror {
+        Mirror { derived: Some(derived), ..self }
     }
 
     /// `None` if nothing has been synced into `data_dir` yet.
@@ -30,7 +40,7 @@ impl Mirror {
 
     /// The mirror as it is now. `connections` is the whole config, whose audiences apply even before a run.
     pub fn reader(&self, connections: &[Connection]) -> Result<Reader> {
-        Reader::new(self, connections)
+        Reader::new(self, Policies::of(connections))
     }
 
     /// Streams a record's bytes. If they do not have its hash, the stream ends in an error.
@@ -38,12 +48,14 @@ impl Mirror {
         if record.size == 0 {
             return Ok(stream::empty().boxed());
         }
-        let hold = self.blobs.holds.hold(Use::Reading)?;
-        let location = self.store.read()?.blobs(&record.tenant, &[record.content_hash])?.pop().flatten();
-        let location =
-            location.ok_or_else(|| StoreError::Damaged(format!("the content of {} is missing", record.id)))?;
-        let parts = self.blobs.read(location, record.content_hash, record.size).err_into();
+        let Contents { rows, _hold: hold, .. } = self.contents()?;
+        let parts = self.blobs.read(locate(&*rows, record)?, record.content_hash, record.size).err_into();
         Ok(parts.inspect(move |_| _ = &hold).boxed())
+    }
+
+    pub(crate) fn contents(&self) -> Result<Contents<'_>> {
+        let hold = self.blobs.holds.hold(Use::Reading)?;
+        Ok(Contents { mirror: self, rows: self.store.read()?, since: Instant::now(), _hold: hold })
     }
 
     /// Runs blocking store calls off the async threads.
@@ -53,5 +65,33 @@ impl Mirror {
     ) -> Result<T> {
         let store = self.store.clone();
         tokio::task::spawn_blocking(move || work(store.as_ref())).await?
+    }
+}
+
+fn locate(rows: &dyn Snapshot, record: &Record) -> Result<BlobLocation> {
+    let location = rows.blobs(&record.tenant, &[record.content_hash])?.pop().flatten();
+    Ok(location.ok_or_else(|| StoreError::Damaged(format!("the content of {} is missing", record.id)))?)
+}
+
+/// Reads many records' bytes in a row, which share a snapshot and a hold on the packs.
+pub(crate) struct Contents<'a> {
+    mirror: &'a Mirror,
+    rows: Box<dyn Snapshot>,
+    since: Instant,
+    _hold: Hold,
+}
+
+impl Contents<'_> {
+    /// Upkeep waits for a hold, so a new one is taken this often.
+    const RENEWAL: Duration = Duration::from_millis(100);
+
+    /// As `Mirror::content`, but it blocks.
+    pub fn read(&mut self, record: &Record) -> Result<impl Iterator<Item = Result<Bytes>>> {
+        if self.since.elapsed() > Self::RENEWAL {
+            *self = self.mirror.contents()?;
+        }
+        let location = (record.size > 0).then(|| locate(&*self.rows, record)).transpose()?;
+        let parts = location.map(|at| self.mirror.blobs.read_here(at, record.content_hash, record.size)).transpose()?;
+        Ok(parts.into_iter().flatten().map(|part| Ok(part?)))
     }
 }

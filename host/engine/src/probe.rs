@@ -142,13 +142,14 @@ impl Prepared {
 
     /// The mirror's own counts are exact. Before the first sync, the first pages must do.
     fn group_advice(&self, sample: &Sample, mirror: Option<&Reader>) -> Vec<String> {
-        let tally = mirror.and_then(|mirror| mirror.named(&self.config.name).next()).map(|row| &row.tally);
+        // A store that cannot be read fails no check of the source.
+        let tally = mirror.and_then(|mirror| mirror.named(&self.config.name).ok()?.next()).map(|row| &row.tally);
         let (tally, basis) = match tally.filter(|tally| tally.documents > 0) {
             Some(tally) => (tally, ""),
             None => (&sample.tally, "judging by the first pages, "),
         };
-        let has_directory =
-            self.config.directory || mirror.is_some_and(|mirror| mirror.has_directory(&self.config.tenant));
+        let has_directory = self.config.directory
+            || mirror.is_some_and(|mirror| mirror.has_directory(&self.config.tenant).unwrap_or(false));
         let unexpanded = Unexpanded {
             for_want_of_a_directory: if has_directory { 0 } else { tally.hidden_without_directory() },
             for_want_of_members: if sample.lists_members { 0 } else { tally.need_local },

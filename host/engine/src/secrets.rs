@@ -1,30 +1,25 @@
 //! Stored secrets and sign-ins, and what a sign-in means for who reads a connection.
 
-use std::{borrow::Cow, path::Path};
+use std::path::Path;
 
 pub use tidegate_egress::{
     Callback, Key, Listed, Login, MAX_SECRET_BYTES, SignInError, SignInFlow, Vault, VaultError, decode_text,
     finish_refreshes,
 };
-use tidegate_model::config::Connection;
-use tidegate_store::{ShelfWrites, Snapshot};
+use tidegate_model::{Principal, config::Connection};
+use tidegate_store::ShelfWrites;
 
 use crate::{Connector, Mirror, Result};
 
 /// Gives a connection with no `audience` of its own to the person who signed in to it.
 pub fn personalise(connection: &mut Connection, login: Option<Login>) {
     if connection.is_personal {
-        connection.audience = Some(Vec::from_iter(login.and_then(|login| login.person)));
+        connection.audience = personal_audience(login);
     }
 }
 
-/// The config's connections, with the audiences that their sign-ins give them.
-pub(crate) fn with_logins<'a>(rows: &dyn Snapshot, connections: &'a [Connection]) -> Result<Cow<'a, [Connection]>> {
-    let mut filled = Cow::Borrowed(connections);
-    for (at, connection) in connections.iter().enumerate().filter(|(_, it)| it.is_personal) {
-        personalise(&mut filled.to_mut()[at], rows.shelved(&connection.name)?);
-    }
-    Ok(filled)
+pub(crate) fn personal_audience(login: Option<Login>) -> Option<Vec<Principal>> {
+    Some(Vec::from_iter(login.and_then(|login| login.person)))
 }
 
 pub fn nobody_reads_warning(connection: &Connection) -> Option<String> {

@@ -18,3 +18,8 @@ pub mod tree;
 
 pub use principal::Principal;
 pub use time::Timestamp;
+
+/// For state that no panic leaves half-changed, so that one failed task does not fail all that follow.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     net::{IpAddr, Ipv6Addr, SocketAddr},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -69,7 +69,7 @@ pub async fn guard(
     if response.status() != StatusCode::UNAUTHORIZED {
         return response;
     }
-    let left = failures.lock().unwrap_or_else(PoisonError::into_inner).add(peer.ip(), Instant::now());
+    let left = tidegate_model::lock(&failures).add(peer.ip(), Instant::now());
     let Some(left) = left else { return response };
     tokio::time::sleep(PENALTY).await;
     let message = format!(

@@ -10,7 +10,9 @@ fn is_harmful(c: char) -> bool {
 }
 
 fn replace_harmful(text: &str, replace: impl Fn(char, &mut String)) -> Cow<'_, str> {
-    if !text.contains(is_harmful) {
+    // With no early exit, the test for plain ASCII takes many bytes at a time.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte));
+    if is_plain || !text.contains(is_harmful) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len() + 16);

@@ -1,5 +1,7 @@
 //! Turns source paths into names that every common file system accepts and keeps apart.
 
+use std::borrow::Cow;
+
 use icu_normalizer::DecomposingNormalizerBorrowed;
 
 /// Leaves room for a suffix within the usual limit of 255 bytes.
@@ -11,14 +13,14 @@ const MAX_FOLDER_BYTES: usize = 512;
 /// Where a record's file goes if nothing else is there: its connection's folder, then its path at the source.
 pub fn wanted_path(connection: &str, container_path: &str) -> String {
     let (folders, name) = container_path.rsplit_once('/').unwrap_or(("", container_path));
-    let mut path = safe_name(connection);
+    let mut path = safe_name(connection).into_owned();
     for folder in folders.split('/').filter(|folder| !folder.is_empty()).map(safe_name) {
         if path.len() + folder.len() >= MAX_FOLDER_BYTES {
             break;
         }
-        path = format!("{path}/{folder}");
+        path.extend(["/", &folder]);
     }
-    format!("{path}/{}", safe_name(name))
+    path + "/" + &safe_name(name)
 }
 
 /// `path`, with `tag` in brackets before its extension.
@@ -63,20 +65,24 @@ pub fn parents(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(at, _)| &path[..at])
 }
 
-fn safe_name(name: &str) -> String {
+fn safe_name(name: &str) -> Cow<'_, str> {
+    let is_whole = (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.ends_with(['.', ' ']);
+    if is_whole && !name.contains(is_forbidden) && !is_reserved(name) {
+        return name.into();
+    }
     let name = name.replace(is_forbidden, "_");
     let (stem, extension) = split_extension(&name);
     let name = format!("{}{extension}", &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - extension.len())]);
     // Windows drops trailing dots and spaces. Replacing them also disarms `.` and `..`.
     let kept = name.trim_end_matches(['.', ' ']);
     let name = format!("{kept}{}", "_".repeat(name.len() - kept.len()));
-    if name.is_empty() || is_reserved(&name) { format!("_{name}") } else { name }
+    if name.is_empty() || is_reserved(&name) { format!("_{name}").into() } else { name.into() }
 }
 
 /// What Windows refuses, what macOS ignores, and what makes a name read as another.
 fn is_forbidden(c: char) -> bool {
     c.is_control()
-        || r#"/\:*?"<>|"#.contains(c)
+        || matches!(c, '/' | '\\' | ':' | '*' | '?' | '"' | '<' | '>' | '|')
         || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
 }
 

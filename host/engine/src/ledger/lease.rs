@@ -19,6 +19,7 @@ use super::{Ledger, Work, transact_unleased};
 use crate::{
     Error, Mirror, Result,
     clock::{self, Clock},
+    roster::Roster,
 };
 
 /// A process that is alive but has not renewed for this long is taken to be stuck.
@@ -35,12 +36,8 @@ impl Ledger {
     pub async fn for_run(mirror: &Mirror, config: &Connection, lane: Lane, clock: Clock) -> Result<Arc<Ledger>> {
         let origin = if clock.is_fixed() { Origin::Replayed } else { Origin::Live };
         let config = config.clone();
-        let choose = move |rows: &dyn Snapshot| {
-            let all = rows.connections()?;
-            let new_id = || ConnectionId::new(&config.tenant, &config.name, |id| all.iter().any(|row| row.id == id));
-            let stored = all.iter().find(|row| row.is_for(&config)).cloned();
-            Ok((stored.unwrap_or_else(|| ConnectionRow::new(new_id(), &config)), Policy::of(&config)))
-        };
+        let choose =
+            move |rows: &dyn Snapshot| Ok((Roster::default().find_or_new(rows, &config)?, Policy::of(&config)));
         Ledger::acquire(mirror, lane, clock, Some(origin), choose).await
     }
 

@@ -4,18 +4,19 @@ mod lease;
 mod settle;
 mod work;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use lease::is_live;
 pub use settle::Burial;
 use tidegate_model::{
     filter::Filter,
-    id::{ConnectionId, Namespace},
-    rows::{ConnectionRow, Lane, Origin, Stats},
+    id::{ConnectionId, FeedId, Namespace},
+    lock,
+    rows::{ConnectionRow, FeedRow, Lane, Origin, Stats},
     sync::Batch,
 };
 use tidegate_store::{Snapshot, Store, Transaction};
-pub use work::Work;
+pub use work::{Work, load_ancestors};
 
 use crate::{
     Error, Mirror, Result,
@@ -50,18 +51,31 @@ impl Ledger {
         self.mirror.blocking(move |store| ledger.transact_blocking(store, change)).await
     }
 
+    /// Answers a question from a snapshot, so that it neither waits for the write lock nor holds it.
+    pub async fn look<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce(&dyn Snapshot, ConnectionId) -> tidegate_store::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let connection = self.connection;
+        self.mirror.blocking(move |store| Ok(ask(&*store.read()?, connection)?)).await
+    }
+
+    pub async fn feed(&self, id: FeedId) -> Result<FeedRow> {
+        self.look(move |rows, connection| rows.feed(connection, id)?.ok_or_else(work::no_feed)).await
+    }
+
     fn transact_blocking<T>(&self, store: &dyn Store, change: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
         let transaction = store.write()?;
         let before = transaction.rows().connection(self.connection)?.filter(|row| row.holds(self.token));
         let before = before.ok_or_else(|| Error::LeaseLost(self.name.clone()))?;
         let (result, stats) = carry_out(transaction, before, &self.clock, &self.filter, change)?;
-        *self.stats.lock().unwrap_or_else(PoisonError::into_inner) += stats;
+        *lock(&self.stats) += stats;
         Ok(result)
     }
 
     /// What the transactions so far have done.
     pub fn stats(&self) -> Stats {
-        *self.stats.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.stats)
     }
 }
 

@@ -24,14 +24,8 @@ pub enum Burial {
 }
 
 impl Ledger {
-    /// Repeats a transaction for as long as it says that there is more to do.
-    async fn repeat(
-        self: &Arc<Self>,
-        stop: &CancellationToken,
-        step: impl Fn(&mut Work) -> Result<bool> + Clone + Send + 'static,
-    ) -> Result<()> {
-        while !stop.is_cancelled() && self.transact(step.clone()).await? {}
-        Ok(())
+    async fn has_any(&self, scan: IndexScan) -> Result<bool> {
+        self.look(move |rows, connection| Ok(!rows.scan_index(connection, scan, 1)?.is_empty())).await
     }
 
     /// Gives `step` all the items of an index, a batch at a time.
@@ -41,7 +35,7 @@ impl Ledger {
         mut scan: IndexScan,
         step: impl Fn(&mut Work, &[RecordId]) -> Result<()> + Clone + Send + 'static,
     ) -> Result<()> {
-        let mut count = BATCH;
+        let mut count = if self.has_any(scan).await? { BATCH } else { 0 };
         while count == BATCH && !stop.is_cancelled() {
             let step = step.clone();
             (scan, count) = self
@@ -57,7 +51,11 @@ impl Ledger {
 
     /// Finishes the feed's sweep, if it has one.
     pub async fn sweep(self: &Arc<Self>, stop: &CancellationToken, feed: FeedId) -> Result<()> {
-        self.repeat(stop, move |work| sweep_step(work, feed)).await
+        let mut is_sweeping = matches!(self.feed(feed).await?.stage, Stage::Sweeping { .. });
+        while is_sweeping && !stop.is_cancelled() {
+            is_sweeping = self.transact(move |work| sweep_step(work, feed)).await?;
+        }
+        Ok(())
     }
 
     /// Settles hidden items, and derives afresh whatever lies beneath a change.
@@ -65,8 +63,15 @@ impl Ledger {
         if let Burial::Now(began_at) = burial {
             self.bury(stop, began_at).await?;
         }
-        self.repeat(stop, revisit_step).await?;
-        self.repeat(stop, spread_step).await
+        let feeds = self.look(|rows, connection| rows.feeds(connection)).await?.into_iter();
+        let mut pending = Vec::from_iter(feeds.rev().filter(|feed| feed.revisited_to.is_some()).map(|feed| feed.id));
+        while !pending.is_empty() && !stop.is_cancelled() {
+            pending = self.transact(move |work| revisit_step(work, pending)).await?;
+        }
+        while !stop.is_cancelled() && self.has_any(IndexScan::all(Index::Spreading)).await? {
+            self.transact(spread_step).await?;
+        }
+        Ok(())
     }
 
     async fn bury(self: &Arc<Self>, stop: &CancellationToken, began_at: Timestamp) -> Result<()> {
@@ -145,23 +150,25 @@ fn apply_guard(work: &mut Work, documents: u64) -> Result<()> {
     Ok(())
 }
 
-fn revisit_step(work: &mut Work) -> Result<bool> {
-    work.load_feeds()?;
-    let pending: Vec<_> = work.batch.feeds_mut().filter_map(|feed| Some((feed.id, feed.revisited_to?))).collect();
-    let mut room = BATCH;
-    for (feed, after) in pending {
-        let ids = work.rows.scan_claims(work.batch.connection().id, feed, 0..u64::MAX, after, room)?;
+/// Works on the last of the `pending` feeds, and returns those that are left.
+fn revisit_step(work: &mut Work, mut pending: Vec<FeedId>) -> Result<Vec<FeedId>> {
+    let (connection, mut room) = (work.batch.connection().id, BATCH);
+    while let Some(feed) = pending.pop() {
+        work.batch.add_feed(feed, work.rows.feed(connection, feed)?);
+        let Some(after) = work.batch.feed_mut(feed).and_then(|row| row.revisited_to) else { continue };
+        let ids = work.rows.scan_claims(connection, feed, 0..u64::MAX, after, room)?;
         room -= ids.len();
         work.feed(feed)?.revisited_to = ids.last().copied().filter(|_| room == 0);
         work.load_claimed(&ids)?;
         if room == 0 {
-            return Ok(true);
+            pending.push(feed);
+            break;
         }
     }
-    Ok(false)
+    Ok(pending)
 }
 
-fn spread_step(work: &mut Work) -> Result<bool> {
+fn spread_step(work: &mut Work) -> Result<()> {
     let parents = work.rows.scan_index(work.batch.connection().id, IndexScan::all(Index::Spreading), BATCH)?;
     let mut room = BATCH;
     for (_, parent) in &parents {
@@ -174,5 +181,5 @@ fn spread_step(work: &mut Work) -> Result<bool> {
             break;
         }
     }
-    Ok(!parents.is_empty())
+    Ok(())
 }

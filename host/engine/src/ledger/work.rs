@@ -1,17 +1,45 @@
 //! Loads into a batch the rows that its decisions need.
 
-use std::collections::BTreeSet;
-
 use tidegate_model::{
-    Principal,
     filter::Filter,
     id::{FeedId, RecordId},
     rows::{FeedRow, IndexScan, Stats, WriteSet},
     sync::{Batch, Want},
+    tree::Unloaded,
 };
 use tidegate_store::{Snapshot, StoreError};
 
-use crate::{Result, lookup};
+use crate::{
+    Result,
+    lookup::{self, StoredDirectory},
+    roster::Roster,
+};
+
+/// Loads `unloaded`, and all that lies above it, so that the items that lacked it can be placed.
+pub fn load_ancestors(
+    rows: &dyn Snapshot,
+    directory: &mut StoredDirectory,
+    batch: &mut Batch,
+    mut unloaded: Unloaded,
+) -> Result<()> {
+    while !unloaded.is_empty() {
+        for feed in unloaded.feeds {
+            batch.add_feed(feed, rows.feed(batch.connection().id, feed)?);
+        }
+        for principal in unloaded.denied {
+            let is_known = directory.can_deny(&principal)?;
+            batch.add_denied(principal, is_known);
+        }
+        let ids = Vec::from_iter(unloaded.items);
+        batch.add_items(&ids, rows.items(&ids)?);
+        unloaded = batch.rows().unloaded(ids.iter().filter_map(|id| batch.rows().item(*id)));
+    }
+    Ok(())
+}
+
+pub(super) fn no_feed() -> StoreError {
+    StoreError::Damaged("a running feed has no row".into())
+}
 
 /// An open transaction.
 pub struct Work<'a> {
@@ -55,34 +83,10 @@ impl<'a> Work<'a> {
         self.load_facts(others)
     }
 
-    fn load_denied(&mut self, denied: BTreeSet<Principal>) -> Result<()> {
-        if denied.is_empty() {
-            return Ok(());
-        }
-        let (connections, now) = (self.rows.connections()?, self.batch.now);
-        let tenant = &self.batch.connection().namespace.tenant;
-        let mut directory = lookup::directory(self.rows, tenant, connections.iter().map(|row| (row, now)));
-        for principal in denied {
-            let is_known = directory.can_deny(&principal)?;
-            self.batch.add_denied(principal, is_known);
-        }
-        Ok(())
-    }
-
     pub fn load_ancestors(&mut self) -> Result<()> {
-        let mut unloaded = self.batch.unloaded();
-        loop {
-            for feed in unloaded.feeds {
-                self.batch.add_feed(feed, self.rows.feed(self.batch.connection().id, feed)?);
-            }
-            self.load_denied(unloaded.denied)?;
-            if unloaded.items.is_empty() {
-                return Ok(());
-            }
-            self.load(unloaded.items.iter().copied())?;
-            let rows = self.batch.rows();
-            unloaded = rows.unloaded(unloaded.items.iter().filter_map(|id| rows.item(*id)));
-        }
+        let (roster, now, unloaded) = (Roster::default(), self.batch.now, self.batch.unloaded());
+        let mut directory = lookup::directory(self.rows, &roster, &self.batch.connection().namespace.tenant, |_| now);
+        load_ancestors(self.rows, &mut directory, &mut self.batch, unloaded)
     }
 
     pub fn load_feeds(&mut self) -> Result<()> {
@@ -94,7 +98,7 @@ impl<'a> Work<'a> {
 
     pub fn feed(&mut self, id: FeedId) -> Result<&mut FeedRow> {
         self.batch.add_feed(id, self.rows.feed(self.batch.connection().id, id)?);
-        Ok(self.batch.feed_mut(id).ok_or_else(|| StoreError::Damaged("a running feed has no row".into()))?)
+        Ok(self.batch.feed_mut(id).ok_or_else(no_feed)?)
     }
 
     /// Loads the next items of an index, and moves the scan past them.

@@ -13,14 +13,11 @@ pub use alerts::{Alert, AlertKind};
 pub use metrics::PROMETHEUS_TYPE;
 use serde::Serialize;
 use tidegate_egress::certificate_expiry;
-use tidegate_model::{
-    Timestamp,
-    config::{Auth, Config, Connection, EntraProof},
-};
+use tidegate_model::config::{Auth, Config, Connection, EntraProof};
 pub use watch::run;
 
 use crate::{
-    Reader, Result, Status, clock,
+    Reader, Result, Status, clock, indexing,
     service::Service,
     sinks::{Position, SinkRow},
 };
@@ -70,7 +67,7 @@ pub fn report(config: &Config, reader: Option<&Reader>) -> Result<Report> {
             position,
         });
     }
-    let connections = connections(config, reader, now)?;
+    let connections = connections(config, reader, |_| true)?;
     let disk = rustix::fs::statvfs(&config.data_dir).ok();
     let free_bytes = disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize));
     let alerts = connections.iter().flat_map(|it| &it.alerts).chain(sinks.iter().flat_map(|it| &it.alerts)).cloned();
@@ -78,10 +75,12 @@ pub fn report(config: &Config, reader: Option<&Reader>) -> Result<Report> {
     Ok(Report { connections, sinks, seq, free_bytes, alerts })
 }
 
-fn connections(config: &Config, reader: Option<&Reader>, now: Timestamp) -> Result<Vec<Status>> {
-    let mut statuses = reader.map(Reader::statuses).transpose()?.unwrap_or_default();
+/// The part of the report about the connections whose name is wanted. Blocks.
+pub fn connections(config: &Config, reader: Option<&Reader>, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Status>> {
+    let (now, configured) = (clock::wall(), Vec::from_iter(config.connections.iter().filter(|it| is_wanted(&it.name))));
+    let mut statuses = reader.map(|reader| reader.statuses_of(&is_wanted)).transpose()?.unwrap_or_default();
     let stored: HashSet<_> = statuses.iter().filter(|it| it.configured).map(|it| it.connection.clone()).collect();
-    statuses.extend(config.connections.iter().filter(|it| !stored.contains(&it.name)).map(|it| Status {
+    statuses.extend(configured.iter().filter(|it| !stored.contains(&it.name)).map(|it| Status {
         connection: it.name.clone(),
         tenant: it.tenant.clone(),
         configured: true,
@@ -89,9 +88,12 @@ fn connections(config: &Config, reader: Option<&Reader>, now: Timestamp) -> Resu
     }));
     statuses.sort_by(|a, b| a.connection.cmp(&b.connection));
 
-    let by_name: HashMap<_, _> = config.connections.iter().map(|it| (&it.name, it)).collect();
+    let by_name: HashMap<_, _> = configured.into_iter().map(|it| (&it.name, it)).collect();
     let mut expiries = HashMap::new();
+    let index = indexing::Report::read(&config.data_dir).filter(|_| config.search.enabled);
+    let behind = reader.zip(index.as_ref()).map(|(reader, index)| reader.changes_after(index.seq)).transpose()?;
     for status in &mut statuses {
+        status.search = index.as_ref().zip(behind).map(|(index, behind)| index.status(status.id, behind));
         let connection = by_name.get(&status.connection).copied().filter(|_| status.configured);
         status.enabled = connection.is_some_and(|it| it.enabled);
         let mut expiry = |path| *expiries.entry(path).or_insert_with(|| certificate_expiry(path));

@@ -1,11 +1,14 @@
 //! The change feed and the audit log.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use tidegate_model::{
     Principal,
+    id::RecordId,
     identity::PersonId,
     record::Record,
-    rows::{AuditEvent, ChangeRow},
+    rows::{AuditEvent, ChangeRow, Item},
 };
 use tidegate_store::StoreError;
 use uuid::Uuid;
@@ -48,16 +51,43 @@ impl Change {
     }
 }
 
+fn rows_of(items: &[(RecordId, Item)], id: RecordId) -> &[(RecordId, Item)] {
+    &items[items.partition_point(|row| row.0 < id)..items.partition_point(|row| row.0 <= id)]
+}
+
 impl Reader {
     /// The changes after the sequence number `after`, in order.
     pub fn changes(&self, mut after: u64) -> impl Iterator<Item = Result<Change>> {
         batches(move || {
             self.check_position(after)?;
-            let rows = self.rows.scan_changes(after, BATCH)?;
-            let Some((last, _)) = rows.last() else { return Ok(None) };
-            after = *last;
-            rows.into_iter().filter_map(|(seq, row)| self.change(seq, row).transpose()).collect::<Result<_>>().map(Some)
+            let (start, mut changes) = (after, Vec::new());
+            for entry in self.next_changes(start, BATCH)? {
+                let (seq, change) = entry?;
+                after = seq;
+                changes.extend(change);
+            }
+            Ok((after > start).then_some(changes))
         })
+    }
+
+    /// The next `limit` sequence numbers, each with its record, unless it has none or a later change has it too.
+    pub fn newest_changes(&self, after: u64, limit: usize) -> Result<Vec<(u64, Option<Record>)>> {
+        self.check_position(after)?;
+        let entries = self.rows.scan_changes(after, limit)?;
+        let items = self.items_of(&entries)?;
+        let newest = |(seq, row): (u64, ChangeRow)| {
+            let is_newest = matches!(row, ChangeRow::Record(id, number) if rows_of(&items, id)
+                .iter()
+                .all(|(_, item)| item.published.as_ref().is_none_or(|newest| newest.number <= number)));
+            let change = if is_newest { self.change(seq, row, &items)? } else { None };
+            Ok((seq, change.and_then(|change| change.record().cloned())))
+        };
+        entries.into_iter().map(newest).collect()
+    }
+
+    /// How many changes, of any tenant, come after this one.
+    pub fn changes_after(&self, seq: u64) -> Result<u64> {
+        Ok(self.horizon.distance(seq, self.last_seq()?))
     }
 
     /// Fails unless the changes after `after` are all that a consumer at that position lacks.
@@ -66,12 +96,28 @@ impl Reader {
         self.horizon.refuses(after, last).map_or(Ok(()), |why| Err(Error::PositionGone { after, why, last }))
     }
 
-    /// `None` if it is another tenant's, or no change at all.
-    pub(super) fn change(&self, seq: u64, row: ChangeRow) -> Result<Option<Change>> {
+    /// The next `limit` sequence numbers, each with its change. Their items are read together, as they were written.
+    pub(super) fn next_changes(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<impl Iterator<Item = Result<(u64, Option<Change>)>>> {
+        let entries = self.rows.scan_changes(after, limit)?;
+        let items = self.items_of(&entries)?;
+        Ok(entries.into_iter().map(move |(seq, row)| Ok((seq, self.change(seq, row, &items)?))))
+    }
+
+    fn items_of(&self, entries: &[(u64, ChangeRow)]) -> Result<Vec<(RecordId, Item)>> {
+        let record = |(_, row): &(u64, ChangeRow)| if let ChangeRow::Record(id, _) = row { Some(*id) } else { None };
+        Ok(self.rows.items(&Vec::from_iter(BTreeSet::from_iter(entries.iter().filter_map(record))))?)
+    }
+
+    /// `None` if it is another tenant's, or no change at all. `items` are in the order of their ids.
+    fn change(&self, seq: u64, row: ChangeRow, items: &[(RecordId, Item)]) -> Result<Option<Change>> {
         let (id, number) = match row {
             ChangeRow::NOTHING => return Ok(None),
             ChangeRow::Record(id, number) => (id, number),
-            ChangeRow::Principal(connection, _) if !self.shows(connection) => return Ok(None),
+            ChangeRow::Principal(connection, _) if !self.shows(connection)? => return Ok(None),
             ChangeRow::Principal(connection, principal) => {
                 let (id, row) = (PersonId::of(&principal).0, self.connection(connection)?);
                 let (connection, tenant) = (row.name.clone(), row.namespace.tenant.clone());
@@ -80,11 +126,13 @@ impl Reader {
             }
         };
         let missing = || StoreError::Damaged(format!("version {number} of {id} is missing"));
-        let rows = self.rows.items(&[id])?;
-        if rows.iter().any(|(_, item)| !self.shows(item.connection)) {
-            return Ok(None);
+        let rows = rows_of(items, id);
+        for (_, item) in rows {
+            if !self.shows(item.connection)? {
+                return Ok(None);
+            }
         }
-        let record = self.resolve_for(&mut View::new(self), &rows, At::Version(number), None)?.ok_or_else(missing)?;
+        let record = self.resolve_for(&mut View::new(self), rows, At::Version(number), None)?.ok_or_else(missing)?;
         let op = record.op.name();
         Ok(Some(Change { seq, op, id: id.0, subject: ChangeSubject::Record { record: record.into() } }))
     }

@@ -1,6 +1,7 @@
 //! Reads of the mirror, all from one snapshot.
 
 mod changes;
+mod judge;
 mod pages;
 mod people;
 mod records;
@@ -8,16 +9,16 @@ mod status;
 mod view;
 mod why;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use changes::{Change, ChangeSubject};
+pub use judge::Judge;
 pub use pages::{AuditEntry, FailurePosition, Page};
 pub use people::{Authority, Binding, Matches, Person, PersonKind, Profile};
 pub use records::{At, RecordQuery};
 pub use status::{FailingItem, FeedStatus, ItemState, Status};
 use tidegate_model::{
     Timestamp,
-    config::Connection,
     id::{ConnectionId, RecordId},
     record::Record,
     rows::{ConnectionRow, Item, Origin},
@@ -28,6 +29,7 @@ pub use why::{Named, Why, WhyRule};
 use crate::{
     Mirror, Result, clock,
     lookup::{self, StoredDirectory},
+    roster::{Policies, Roster},
     upkeep::Horizon,
 };
 
@@ -36,7 +38,7 @@ pub struct Reader {
     mirror: Mirror,
     pub(crate) rows: Box<dyn Snapshot>,
     /// Under the policies of the present config.
-    connections: BTreeMap<ConnectionId, ConnectionRow>,
+    pub(crate) roster: Roster,
     /// The only tenant that it shows, if it is confined to one.
     tenant: Option<String>,
     is_replayed: bool,
@@ -45,13 +47,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(mirror: &Mirror, config: &[Connection]) -> Result<Reader> {
+    pub(crate) fn new(mirror: &Mirror, policies: Arc<Policies>) -> Result<Reader> {
         let rows = mirror.store.read()?;
-        let config = crate::secrets::with_logins(rows.as_ref(), config)?;
-        let under_config = |row: ConnectionRow| (row.id, ConnectionRow { policy: row.policy_under(&config), ..row });
         Ok(Reader {
             mirror: mirror.clone(),
-            connections: rows.connections()?.into_iter().map(under_config).collect(),
+            roster: Roster::under(policies),
             tenant: None,
             is_replayed: rows.origin()? == Some(Origin::Replayed),
             horizon: Horizon::read(rows.as_ref())?,
@@ -61,8 +61,7 @@ impl Reader {
     }
 
     /// Confines every read to one tenant, as if the store held no other. Sequence numbers stay the store's.
-    pub fn of_tenant(mut self, tenant: &str) -> Reader {
-        self.connections.retain(|_, row| row.namespace.tenant == tenant);
+    pub fn of_tenant(self, tenant: &str) -> Reader {
         Reader { tenant: Some(tenant.into()), ..self }
     }
 
@@ -70,32 +69,52 @@ impl Reader {
         self.tenant.as_ref().is_none_or(|own| own == tenant)
     }
 
-    fn shows(&self, connection: ConnectionId) -> bool {
-        self.tenant.is_none() || self.connections.contains_key(&connection)
+    /// `None` too if it is another tenant's.
+    fn shown_connection(&self, id: ConnectionId) -> Result<Option<Arc<ConnectionRow>>> {
+        Ok(self.roster.get(&*self.rows, id)?.filter(|row| self.shows_tenant(&row.namespace.tenant)))
+    }
+
+    fn shows(&self, connection: ConnectionId) -> Result<bool> {
+        Ok(self.tenant.is_none() || self.shown_connection(connection)?.is_some())
     }
 
     /// Every connection's rows for these ids, less other tenants'.
     fn items(&self, ids: &[RecordId]) -> Result<Vec<(RecordId, Item)>> {
-        let mut rows = self.rows.items(ids)?;
-        rows.retain(|(_, item)| self.shows(item.connection));
-        Ok(rows)
+        let shown = |row: (_, Item)| self.shows(row.1.connection).map(|shows| shows.then_some(row)).transpose();
+        self.rows.items(ids)?.into_iter().filter_map(shown).collect()
     }
 
-    fn connection(&self, id: ConnectionId) -> Result<&ConnectionRow> {
-        Ok(self.connections.get(&id).ok_or_else(|| StoreError::Damaged(format!("connection {id} has no row")))?)
+    fn connection(&self, id: ConnectionId) -> Result<Arc<ConnectionRow>> {
+        Ok(self.shown_connection(id)?.ok_or_else(|| StoreError::Damaged(format!("connection {id} has no row")))?)
     }
 
-    pub(crate) fn named(&self, name: &str) -> impl Iterator<Item = &ConnectionRow> {
-        self.connections.values().filter(move |row| row.name == name)
+    /// This reads every connection's row.
+    fn connections(&self) -> Result<impl Iterator<Item = &ConnectionRow>> {
+        Ok(self.roster.all(&*self.rows)?.iter().map(Arc::as_ref).filter(|row| self.shows_tenant(&row.namespace.tenant)))
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Result<impl Iterator<Item = &ConnectionRow>> {
+        Ok(self.connections()?.filter(move |row| row.name == name))
+    }
+
+    /// The ids that an external id could have: one for each connector and tenant, in order.
+    fn ids_of(&self, external_id: &str) -> Result<Vec<RecordId>> {
+        let namespaces = self.connections()?.map(|row| &row.namespace);
+        let distinct = BTreeMap::from_iter(namespaces.map(|it| ((&it.connector, &it.tenant), it)));
+        let mut ids = Vec::from_iter(distinct.values().map(|namespace| namespace.record(external_id)));
+        ids.sort_unstable();
+        Ok(ids)
     }
 
     pub(crate) fn directory(&self, tenant: &str) -> StoredDirectory<'_> {
-        lookup::directory(self.rows.as_ref(), tenant, self.connections.values().map(|row| (row, self.now(row))))
+        // No tenant has an empty name, so another tenant's directory is empty.
+        let tenant = if self.shows_tenant(tenant) { tenant } else { "" };
+        lookup::directory(&*self.rows, &self.roster, tenant, |row| self.now(row))
     }
 
     /// The time by which a record's grants expire.
-    fn now_of(&self, record: &Record) -> Timestamp {
-        self.connections.get(&record.connection_id).map_or(self.wall, |row| self.now(row))
+    fn now_of(&self, record: &Record) -> Result<Timestamp> {
+        Ok(self.shown_connection(record.connection_id)?.map_or(self.wall, |row| self.now(&row)))
     }
 
     /// A replayed store stays at the time of its last recording, or its permissions would soon be too old.

@@ -120,10 +120,7 @@ impl Reader {
 
     /// Those of `records` that have this external id: at most one for each connector and tenant.
     pub fn records_by_external_id(&self, query: &RecordQuery, external_id: &str) -> Result<Vec<Record>> {
-        let mut ids = Vec::from_iter(self.connections.values().map(|row| row.namespace.record(external_id)));
-        ids.sort_unstable();
-        ids.dedup();
-        let (view, found) = (&mut View::new(self), self.rows.items(&ids)?);
+        let (view, found) = (&mut View::new(self), self.rows.items(&self.ids_of(external_id)?)?);
         found.chunk_by(|a, b| a.0 == b.0).filter_map(|rows| self.selected(view, rows, query).transpose()).collect()
     }
 
@@ -159,13 +156,15 @@ impl Reader {
     pub fn changes_page(&self, mut after: u64, limit: usize) -> Result<Page<Change, u64>> {
         self.check_position(after)?;
         let (end, mut room, mut items) = (self.last_seq()?, Room::new(limit), Vec::new());
-        'page: for _ in 0..MAX_SCANNED / SCAN_STEP {
+        let step = limit.clamp(1, SCAN_STEP);
+        'page: for _ in 0..MAX_SCANNED / step {
             if after >= end {
                 break;
             }
-            for (seq, row) in self.rows.scan_changes(after, SCAN_STEP)? {
+            for entry in self.next_changes(after, step)? {
+                let (seq, change) = entry?;
                 after = seq;
-                let Some(change) = self.change(seq, row)? else { continue };
+                let Some(change) = change else { continue };
                 let is_full = room.fill(change.record());
                 items.push(change);
                 if is_full {
@@ -184,7 +183,7 @@ impl Reader {
         limit: usize,
     ) -> Result<Page<FailingItem, FailurePosition>> {
         let indexes = [Index::Wanted, Index::Held, Index::Skipped];
-        let scans = self.named(connection).flat_map(|row| indexes.map(|index| (row.id, IndexScan::all(index))));
+        let scans = self.named(connection)?.flat_map(|row| indexes.map(|index| (row.id, IndexScan::all(index))));
         let (view, mut items, mut room) = (&mut View::new(self), Vec::new(), limit);
         for (place, (connection, mut scan)) in scans.enumerate().skip(start.scan) {
             if place == start.scan {

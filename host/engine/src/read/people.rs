@@ -123,7 +123,7 @@ impl Reader {
             let is_new = authorities.iter().all(|known| known.person.id != person.id);
             if is_new
                 && person.enabled
-                && Viewer::of(&reads_as, directory)?.may_read(&record.access, self.now_of(record))
+                && Viewer::of(&reads_as, directory)?.may_read(&record.access, self.now_of(record)?)
             {
                 authorities.push(Authority { role: edge.relation, person });
             }

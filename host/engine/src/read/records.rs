@@ -65,7 +65,7 @@ impl Reader {
 
     /// `None` if the record was not live then. Asked for by its number, a tombstone is returned too.
     pub fn record(&self, id: RecordId, at: At) -> Result<Option<Record>> {
-        self.resolve(&mut View::new(self), &self.rows.items(&[id])?, at)
+        self.record_for(id, at, None)
     }
 
     /// As `record`, but `None` too if `viewer` may not read it.
@@ -91,11 +91,12 @@ impl Reader {
         at: At,
         viewer: Option<&Principal>,
     ) -> Result<Option<Record>> {
-        let record = self.resolve(view, rows, at)?;
-        let Some(who) = viewer else { return Ok(record) };
+        let record = self.resolve(view, rows, at, viewer)?;
+        let Some(who) = viewer.filter(|_| at != At::Now) else { return Ok(record) };
         let Some(record) = record else { return Ok(None) };
-        let may_read_present = at == At::Now || self.resolve_for(view, rows, At::Now, viewer)?.is_some();
-        Ok((may_read_present && view.admits(who, &record)?).then_some(record))
+        let may_read_present = self.resolve(view, rows, At::Now, viewer)?.is_some();
+        let connection = self.connection(record.connection_id)?;
+        Ok((may_read_present && view.admits(who, &connection, &record.access)?).then_some(record))
     }
 
     /// Every version as it was made, tombstones included, oldest first.
@@ -107,8 +108,7 @@ impl Reader {
     /// The ids that `text` names as a record id, an external id or a source URL. Deleted, skipped and failing
     /// items are found too. Only a URL takes a scan.
     pub fn find(&self, text: &str) -> Result<Vec<RecordId>> {
-        let by_external_id = self.connections.values().map(|row| row.namespace.record(text));
-        let candidates: Vec<_> = text.trim().parse().into_iter().chain(by_external_id).collect();
+        let candidates: Vec<_> = text.trim().parse().into_iter().chain(self.ids_of(text)?).collect();
         let mut ids: Vec<_> = self.items(&candidates)?.into_iter().map(|(id, _)| id).collect();
         if ids.is_empty() && text.contains("://") {
             ids = self.find_by_url(text.trim())?;
@@ -127,8 +127,9 @@ impl Reader {
             let found = self.rows.scan_items(after, BATCH)?;
             let Some((last, _)) = found.last() else { return Ok(if exact.is_empty() { alike } else { exact }) };
             after = *last;
-            for (id, item) in found.iter().filter(|(_, item)| self.shows(item.connection)) {
+            for (id, item) in &found {
                 match item.meta.source_url.as_deref() {
+                    _ if !self.shows(item.connection)? => {}
                     Some(own) if own == url => exact.push(*id),
                     Some(own) if percent_encoding::percent_decode_str(own).eq(wanted.iter().copied()) => {
                         alike.push(*id)
@@ -139,25 +140,48 @@ impl Reader {
         }
     }
 
-    /// `rows` are all connections' rows for one id.
-    fn resolve(&self, view: &mut View, rows: &[(RecordId, Item)], at: At) -> Result<Option<Record>> {
+    /// `rows` are all connections' rows for one id. `viewer` narrows only the present.
+    fn resolve(
+        &self,
+        view: &mut View,
+        rows: &[(RecordId, Item)],
+        at: At,
+        viewer: Option<&Principal>,
+    ) -> Result<Option<Record>> {
         if let (At::Time(time), Some(horizon)) = (at, self.horizon.history_from)
             && time < horizon
         {
             return Err(Error::HistoryPruned(horizon));
         }
         let newest = rows.iter().max_by_key(|(_, item)| item.published.as_ref().map(|published| published.number));
-        let Some((id, item)) = newest.filter(|(_, item)| self.shows(item.connection)) else { return Ok(None) };
+        let Some((id, item)) = newest else { return Ok(None) };
+        if !self.shows(item.connection)? {
+            return Ok(None);
+        }
         let version = match at {
-            At::Now => return view.live(*id, item),
+            At::Now => return view.live(*id, item, viewer),
             At::Version(number) => self.stored_versions(rows, number..=number)?.pop(),
             At::Time(time) => match item.inline_version().filter(|version| version.at <= time) {
                 Some(version) => Some(version),
-                None => self.stored_versions(rows, 1..=u32::MAX)?.into_iter().rfind(|version| version.at <= time),
+                None => self.version_at(rows, item.published.as_ref().map_or(0, |it| it.number), time)?,
             }
             .filter(|version| version.op != Op::Delete),
         };
         version.map(|version| self.shown(*id, version)).transpose()
+    }
+
+    /// Reads back from the version numbered `last`, no further than it must.
+    fn version_at(&self, rows: &[(RecordId, Item)], mut last: u32, time: Timestamp) -> Result<Option<Version>> {
+        const STEP: u32 = 16;
+        while last > 0 {
+            let before = last.saturating_sub(STEP);
+            let versions = self.stored_versions(rows, before + 1..=last)?;
+            if let Some(version) = versions.into_iter().rfind(|version| version.at <= time) {
+                return Ok(Some(version));
+            }
+            last = before;
+        }
+        Ok(None)
     }
 
     fn stored_versions(
@@ -176,6 +200,6 @@ impl Reader {
     }
 
     fn shown(&self, id: RecordId, version: Version) -> Result<Record> {
-        Ok(Record::new(id, self.connection(version.connection)?, version))
+        Ok(Record::new(id, &*self.connection(version.connection)?, version))
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tidegate_model::{
     Timestamp,
-    id::RecordId,
+    id::{ConnectionId, RecordId},
     rows::{ConnectionRow, Index, IndexScan, Item, Lag, Lane, Presence, Run, SkipKind, Stage, Step, Tally, Totals},
 };
 
@@ -11,14 +11,17 @@ use super::{At, FailurePosition, Reader, batches, view::View};
 use crate::{
     Result,
     advice::{self, Unexpanded},
+    indexing::SearchStatus,
     ledger::{BATCH, is_live},
     monitor::Alert,
 };
 
-/// `monitor::report` fills in `enabled`, `certificate_expires_at` and `alerts`, which take more than the store.
+/// `monitor::report` fills in `enabled`, `certificate_expires_at`, `search` and `alerts`, which take more than the store.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
+    #[serde(skip)]
+    pub id: ConnectionId,
     pub connection: String,
     pub tenant: String,
     /// False once it has left the config. All of its records are then held.
@@ -50,6 +53,9 @@ pub struct Status {
     pub totals: Totals,
     pub feeds: Vec<FeedStatus>,
     pub last_run: Option<Run>,
+    /// Absent while search is turned off, and until it has first run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchStatus>,
     pub warnings: Vec<String>,
     pub alerts: Vec<Alert>,
 }
@@ -108,7 +114,13 @@ pub struct FailingItem {
 impl Reader {
     /// Every connection that has run, by name. One that has left the config shows while it has records.
     pub fn statuses(&self) -> Result<Vec<Status>> {
-        let shown = self.connections.values().filter(|row| row.policy.configured || row.tally.documents > 0);
+        self.statuses_of(|_| true)
+    }
+
+    /// Those of `statuses` whose name is wanted.
+    pub(crate) fn statuses_of(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Status>> {
+        let wanted = self.connections()?.filter(|row| is_wanted(&row.name));
+        let shown = wanted.filter(|row| row.policy.configured || row.tally.documents > 0);
         let mut statuses = shown.map(|row| self.status(row)).collect::<Result<Vec<_>>>()?;
         statuses.sort_by(|a, b| a.connection.cmp(&b.connection));
         Ok(statuses)
@@ -124,7 +136,7 @@ impl Reader {
         let oldest_read = self.rows.scan_index(row.id, ever_read, 1)?.pop();
         let mut counts = row.tally.clone();
         let mut warnings = advice::of_counts(row);
-        warnings.extend(self.unexpanded(row).advice());
+        warnings.extend(self.unexpanded(row)?.advice());
         if !row.policy.configured {
             counts.held = counts.documents;
             let name = &row.name;
@@ -138,6 +150,7 @@ impl Reader {
             busy_lanes.extend(is_live(self.mirror.store.as_ref(), lease)?.then_some(lease.lane));
         }
         Ok(Status {
+            id: row.id,
             connection: row.name.clone(),
             tenant: row.namespace.tenant.clone(),
             configured: row.policy.configured,
@@ -161,38 +174,40 @@ impl Reader {
                 reconciled_at: feed.reconciled_at,
                 error: feed.error.or(feed.forbidden),
             })),
-            last_run: self.runs(&row.name, 1)?.pop(),
+            last_run: self.runs_of(row, 1)?.next(),
             warnings,
             ..Status::default()
         })
     }
 
     /// Whether some connection tells the tenant who its people are.
-    pub(crate) fn has_directory(&self, tenant: &str) -> bool {
-        self.connections.values().any(|row| row.namespace.tenant == tenant && row.is_directory())
+    pub(crate) fn has_directory(&self, tenant: &str) -> Result<bool> {
+        Ok(self.roster.directories(&*self.rows)?.iter().any(|row| row.namespace.tenant == tenant))
     }
 
-    fn unexpanded<'a>(&self, row: &'a ConnectionRow) -> Unexpanded<'a> {
+    fn unexpanded<'a>(&self, row: &'a ConnectionRow) -> Result<Unexpanded<'a>> {
         let tally = &row.tally;
         let has_members = tally.people + tally.groups + tally.memberships > 0;
-        Unexpanded {
-            for_want_of_a_directory: if self.has_directory(&row.namespace.tenant) {
+        Ok(Unexpanded {
+            for_want_of_a_directory: if self.has_directory(&row.namespace.tenant)? {
                 0
             } else {
                 tally.hidden_without_directory()
             },
             for_want_of_members: if has_members { 0 } else { tally.need_local },
             groups_advice: row.groups_advice.as_deref(),
-        }
+        })
+    }
+
+    fn runs_of(&self, row: &ConnectionRow, limit: usize) -> Result<impl Iterator<Item = Run>> {
+        Ok(self.rows.runs(row.id, limit)?.into_iter().map(|run| Run { connection: row.name.clone(), ..run }))
     }
 
     /// A connection's runs, newest first.
     pub fn runs(&self, connection: &str, limit: usize) -> Result<Vec<Run>> {
         let mut runs = Vec::new();
-        for row in self.named(connection) {
-            runs.extend(
-                self.rows.runs(row.id, limit)?.into_iter().map(|run| Run { connection: row.name.clone(), ..run }),
-            );
+        for row in self.named(connection)? {
+            runs.extend(self.runs_of(row, limit)?);
         }
         runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
         runs.truncate(limit);
@@ -211,8 +226,8 @@ impl Reader {
     }
 
     /// Whether the store has a connection of this name.
-    pub fn has_connection(&self, name: &str) -> bool {
-        self.named(name).next().is_some()
+    pub fn has_connection(&self, name: &str) -> Result<bool> {
+        Ok(self.named(name)?.next().is_some())
     }
 
     /// Why an item is missing or out of date, for each connection in which it is.

@@ -4,15 +4,17 @@ use std::{collections::HashMap, sync::Arc};
 
 use tidegate_model::{
     Principal,
+    effective::Effective,
     id::{ConnectionId, RecordId},
     identity::Viewer,
     record::Record,
-    rows::{Item, Version},
-    tree::{Placement, Rows, Tree},
+    rows::{ConnectionRow, Item, Version},
+    sync::Batch,
+    tree::{Placement, Tree},
 };
 
 use super::Reader;
-use crate::Result;
+use crate::{Result, ledger::load_ancestors};
 
 /// Past this many remembered ancestors a view forgets them all, so that memory stays bounded.
 const MAX_ANCESTORS: usize = 100_000;
@@ -20,7 +22,8 @@ const MAX_ANCESTORS: usize = 100_000;
 /// Remembers the ancestors that it has loaded, for the next item.
 pub struct View<'a> {
     reader: &'a Reader,
-    trees: HashMap<ConnectionId, (Rows, Tree)>,
+    /// The batches only hold rows, and are never committed.
+    trees: HashMap<ConnectionId, (Batch, Tree)>,
     /// By tenant. A view is only ever asked about one person.
     viewers: HashMap<String, Viewer>,
 }
@@ -30,46 +33,55 @@ impl<'a> View<'a> {
         View { reader, trees: HashMap::new(), viewers: HashMap::new() }
     }
 
+    /// Saves working out again who the person is.
+    pub fn knowing(mut self, tenant: &str, viewer: Option<Viewer>) -> View<'a> {
+        self.viewers.extend(viewer.map(|viewer| (tenant.into(), viewer)));
+        self
+    }
+
     pub fn place(&mut self, id: RecordId, item: &Item) -> Result<(&Tree, Arc<Placement>)> {
-        let (store, connection) = (&self.reader.rows, self.reader.connection(item.connection)?);
-        let empty = || (Rows::default(), Tree::new(connection.policy.clone(), self.reader.now(connection)));
+        let (reader, connection) = (self.reader, self.reader.connection(item.connection)?);
+        let now = reader.now(&connection);
+        let empty = || (Batch::new((*connection).clone(), now, now), Tree::new(connection.policy.clone(), now));
         let entry = self.trees.entry(connection.id).or_insert_with(empty);
-        if entry.0.items.len() > MAX_ANCESTORS {
+        if entry.0.rows().items.len() > MAX_ANCESTORS {
             *entry = empty();
         }
-        let (rows, tree) = entry;
-        let mut unloaded = rows.unloaded([item]);
-        while !unloaded.is_empty() {
-            for denied in unloaded.denied {
-                let is_known = self.reader.directory(&connection.namespace.tenant).can_deny(&denied)?;
-                rows.deniable.insert(denied, is_known);
-            }
-            for feed in unloaded.feeds {
-                rows.feeds.insert(feed, store.feed(connection.id, feed)?);
-            }
-            let ids = Vec::from_iter(unloaded.items);
-            rows.items.extend(ids.iter().map(|id| (*id, None)));
-            let found = store.items(&ids)?.into_iter().filter(|(_, item)| item.connection == connection.id);
-            rows.items.extend(found.map(|(id, item)| (id, Some(Arc::new(item)))));
-            unloaded = rows.unloaded(ids.iter().filter_map(|id| rows.item(*id)));
+        let (ancestors, tree) = entry;
+        let unloaded = ancestors.rows().unloaded([item]);
+        if !unloaded.is_empty() {
+            load_ancestors(&*reader.rows, &mut reader.directory(&connection.namespace.tenant), ancestors, unloaded)?;
         }
-        let placement = tree.place(rows, id, item);
+        let placement = tree.place(ancestors.rows(), id, item);
         Ok((tree, placement))
     }
 
-    pub fn admits(&mut self, who: &Principal, record: &Record) -> Result<bool> {
-        if !self.viewers.contains_key(&record.tenant) {
-            self.viewers.insert(record.tenant.clone(), Viewer::of(who, &mut self.reader.directory(&record.tenant))?);
+    /// Whether `who` meets the `access` of something that `connection` has.
+    pub fn admits(&mut self, who: &Principal, connection: &ConnectionRow, access: &Effective) -> Result<bool> {
+        let tenant = &connection.namespace.tenant;
+        if !self.viewers.contains_key(tenant) {
+            self.viewers.insert(tenant.clone(), Viewer::of(who, &mut self.reader.directory(tenant))?);
         }
-        Ok(self.viewers[&record.tenant].may_read(&record.access, self.reader.now_of(record)))
+        Ok(self.viewers[tenant].may_read(access, self.reader.now(connection)))
     }
 
-    /// The item's record, with the path and access that it has now, if it is live.
-    pub fn live(&mut self, id: RecordId, item: &Item) -> Result<Option<Record>> {
-        let Some(mut version) = item.live().and_then(|_| item.newest_version()) else { return Ok(None) };
+    /// The item's record, with the path and access that it has now, if it is live and `who` may read it.
+    pub fn live(&mut self, id: RecordId, item: &Item, who: Option<&Principal>) -> Result<Option<Record>> {
+        if item.live().is_none() {
+            return Ok(None);
+        }
+        let connection = self.reader.connection(item.connection)?;
         let (tree, placement) = self.place(id, item)?;
-        version.meta.source_url.clone_from(&placement.source_url);
-        let version = Version { access: tree.access(item, &placement), path: placement.path.clone(), ..version };
-        Ok(Some(Record::new(id, self.reader.connection(item.connection)?, version)))
+        let access = tree.access(item, &placement);
+        if let Some(who) = who
+            && !self.admits(who, &connection, &access)?
+        {
+            return Ok(None);
+        }
+        Ok(item.newest_version().map(|mut version| {
+            let Placement { path, source_url, .. } = Arc::unwrap_or_clone(placement);
+            version.meta.source_url = source_url;
+            Record::new(id, &connection, Version { access, path, ..version })
+        }))
     }
 }

@@ -1,5 +1,7 @@
 //! Why an item is in the mirror or not, and why someone reads it or does not.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use tidegate_model::{
     Principal, Timestamp,
@@ -72,7 +74,7 @@ impl Reader {
 
     fn explain(&self, id: RecordId, item: &Item, who: Option<&Principal>) -> Result<Why> {
         let view = &mut View::new(self);
-        let record = view.live(id, item)?;
+        let record = view.live(id, item, None)?;
         let withheld = record.as_ref().and_then(|record| record.access.withheld());
         let (state, reason) = match (self.failing(view, id, item)?, &record) {
             _ if item.erased => ("erased", Some("an operator erased it, and it is never mirrored again".into())),
@@ -102,9 +104,9 @@ impl Reader {
             let origins = self.rules_above(view, id, item)?;
             why.rules = self.list_rules(&record, &origins, viewer.as_ref())?;
             if let Some(viewer) = viewer {
-                let verdict = viewer.verdict(&record.access, self.now_of(&record));
+                let verdict = viewer.verdict(&record.access, self.now_of(&record)?);
                 why.allowed = Some(verdict == Verdict::Admitted);
-                why.verdict = Some(sentence(&verdict, &viewer, &origins, self.now_of(&record)));
+                why.verdict = Some(sentence(&verdict, &viewer, &origins, self.now_of(&record)?));
             }
         }
         Ok(why)
@@ -112,9 +114,8 @@ impl Reader {
 
     /// The rules that reach the item, each with its path, nearest first.
     fn rules_above(&self, view: &mut View, id: RecordId, item: &Item) -> Result<Origins> {
-        let (mut rules, mut seen, mut next) = (Vec::new(), Vec::new(), Some((id, item.clone())));
-        while let Some((id, item)) = next.take().filter(|(id, _)| !seen.contains(id)) {
-            seen.push(id);
+        let (mut rules, mut seen, mut next) = (Vec::new(), HashSet::new(), Some((id, item.clone())));
+        while let Some((id, item)) = next.take().filter(|(id, _)| seen.insert(*id)) {
             if let Access::Rule(rule) = &item.access {
                 rules.push((view.place(id, &item)?.1.path.clone(), rule.clone()));
                 if rule.parent == Inheritance::Replace {
@@ -130,7 +131,7 @@ impl Reader {
 
     fn list_rules(&self, record: &Record, origins: &Origins, viewer: Option<&Viewer>) -> Result<Vec<WhyRule>> {
         let Effective::Listed(readers) = &record.access else { return Ok(Vec::new()) };
-        let (directory, now) = (&mut self.directory(&record.tenant), self.now_of(record));
+        let (directory, now) = (&mut self.directory(&record.tenant), self.now_of(record)?);
         let mut rule = |effect, from: &str, grants: &[Grant], chain: Vec<Principal>| {
             let mut name = |principal: &Principal, expires_at| {
                 let party = directory.party(principal)?;

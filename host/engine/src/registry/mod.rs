@@ -13,7 +13,10 @@ mod signature;
 mod tests;
 mod text;
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+};
 
 pub use change::{Proposal, Removal, Replaced};
 pub use difference::{Addition, beyond};
@@ -23,6 +26,7 @@ pub use signature::{SignatureError, SigningKey};
 pub use text::shown;
 use tidegate_model::{
     config::{Config, Connection, PublicKey, suggest},
+    lock,
     rows::AuditKind,
 };
 pub use tidegate_sandbox::{LoadError, MAX_COMPONENT_BYTES};
@@ -41,11 +45,14 @@ pub struct Registry {
     mirror: Option<Mirror>,
     trusted_keys: Option<Vec<PublicKey>>,
     connections: Vec<Connection>,
+    /// The built-in connectors that have been inspected, which takes loading them.
+    inspected: Arc<Mutex<BTreeMap<String, Inspection>>>,
 }
 
 impl Registry {
     pub fn new(builtin: Builtin, config: &Config, mirror: Option<Mirror>) -> Registry {
-        Registry { builtin, mirror, trusted_keys: config.trusted_keys.clone(), connections: config.connections.clone() }
+        let (trusted_keys, connections) = (config.trusted_keys.clone(), config.connections.clone());
+        Registry { builtin, mirror, trusted_keys, connections, inspected: Arc::default() }
     }
 
     /// Every connector, in order. This loads none of them.
@@ -74,17 +81,26 @@ impl Registry {
     pub async fn load(&self, sandbox: &Sandbox, name: &str) -> Result<Connector> {
         match self.pin(name)? {
             Some(pin) => self.load_pinned(sandbox, name, &pin).await,
-            None => Connector::load(sandbox, self.builtin(name).map_or_else(|| self.unknown(name), Ok)?).await,
+            None => self.load_builtin(sandbox, name).await,
         }
+    }
+
+    async fn load_builtin(&self, sandbox: &Sandbox, name: &str) -> Result<Connector> {
+        Connector::load(sandbox, self.builtin(name).map_or_else(|| self.unknown(name), Ok)?).await
     }
 
     /// What the connector of this name was approved for. An installed one is not run, so this works even where
     /// it would be refused.
     pub async fn inspect(&self, sandbox: &Sandbox, name: &str) -> Result<Inspection> {
-        match self.pin(name)? {
-            Some(pin) => self.inspect_pin(&pin),
-            None => Ok(Inspection::builtin(&self.load(sandbox, name).await?)),
+        if let Some(pin) = self.pin(name)? {
+            return self.inspect_pin(&pin);
         }
+        if let Some(known) = lock(&self.inspected).get(name) {
+            return Ok(known.clone());
+        }
+        let inspection = Inspection::builtin(&self.load_builtin(sandbox, name).await?);
+        lock(&self.inspected).insert(name.into(), inspection.clone());
+        Ok(inspection)
     }
 
     /// What a component asks for.

@@ -41,7 +41,8 @@ impl Runner {
         let (due, allowance) = match is_unlimited {
             true => (now, u64::MAX),
             false => {
-                let spent_until = self.ledger.transact(|work| Ok(work.batch.connection().refreshed_until)).await?;
+                let row = self.ledger.look(|rows, connection| rows.connection(connection)).await?;
+                let spent_until = row.map_or(now, |row| row.refreshed_until);
                 (now - self.prepared.config.access_interval, budget.allowance(spent_until, now))
             }
         };
@@ -82,9 +83,8 @@ impl Runner {
         if !self.may_fetch() {
             return Ok(None);
         }
-        let (connection, from) = (self.ledger.connection, *scan);
-        let entries =
-            self.ledger.mirror.blocking(move |store| Ok(store.read()?.scan_index(connection, from, limit)?)).await?;
+        let from = *scan;
+        let entries = self.ledger.look(move |rows, connection| rows.scan_index(connection, from, limit)).await?;
         let Some(last) = entries.last() else { return Ok(None) };
         scan.after = *last;
         Ok(Some(entries.into_iter().map(|(_, id)| id).collect()))

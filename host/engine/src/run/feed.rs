@@ -35,7 +35,7 @@ enum PassEnd {
 
 /// A permissions feed is handed back, so that access runs can take it while a long content run goes on.
 fn end_of_pass(row: &mut FeedRow, may_restart: bool) -> FeedRow {
-    if row.spec.cadence == Cadence::Permissions && !(row.relist && may_restart) {
+    if !(row.relist && may_restart) {
         row.job.leased_by = None;
     }
     row.clone()
@@ -63,7 +63,11 @@ impl Runner {
                             continue;
                         }
                     }
-                    let row = self.ledger.transact(move |work| Ok(end_of_pass(work.feed(id)?, may_restart))).await?;
+                    let hand_back = move |work: &mut Work| Ok(end_of_pass(work.feed(id)?, may_restart));
+                    let row = match spec.cadence {
+                        Cadence::Permissions => self.ledger.transact(hand_back).await?,
+                        Cadence::Content => self.ledger.feed(id).await?,
+                    };
                     if !(row.relist && may_restart) || self.halt.is_cancelled() {
                         return Ok(());
                     }

@@ -11,7 +11,7 @@ mod report;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Instant,
 };
 
@@ -19,6 +19,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 pub use progress::{Progress, ProgressCounts};
 pub use report::{explain_throttling, forget_retired_feeds, problem, refusal_warning};
 use serde::{Deserialize, Serialize};
+pub use tidegate_model::lock;
 use tidegate_model::{
     Timestamp,
     config::Recorded,
@@ -197,9 +198,4 @@ impl Runner {
     fn may_fetch(&self) -> bool {
         self.fetching != Fetching::Nothing && !self.halt.is_cancelled() && lock(&self.report).reached_source
     }
-}
-
-/// Nothing behind these locks is left half-changed by a panic.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -13,7 +13,7 @@ use super::{
     Setup,
     plan::{Basis, Ending, Task},
 };
-use crate::{Error, Mirror, Result, RunOptions, clock, ledger::Ledger};
+use crate::{Error, Mirror, Result, RunOptions, clock, ledger::Ledger, roster::Roster};
 
 #[derive(Clone)]
 pub struct Job {
@@ -75,8 +75,7 @@ impl Job {
     }
 
     async fn keep_up(&self, mirror: &Mirror, connection: Connection) -> Result<Ending> {
-        let rows = mirror.blocking(|store| Ok(store.read()?.connections()?)).await?;
-        if let Some(row) = rows.iter().find(|row| row.is_for(&connection)) {
+        if let Some(row) = mirror.blocking(move |store| Roster::default().find(&*store.read()?, &connection)).await? {
             let ledger = Ledger::for_upkeep(mirror, row.id, None).await?;
             ledger.holding(ledger.announce(&self.options.stop)).await?;
             ledger.release(|_| Ok(())).await?;

@@ -28,6 +28,7 @@ use crate::{
     clock,
     ledger::is_live,
     registry::{Builtin, Registry},
+    roster::{Policies, Roster},
     run::lock,
 };
 
@@ -80,6 +81,9 @@ struct Shared {
     sandbox: Sandbox,
     builtin: Builtin,
     config: watch::Sender<Arc<Config>>,
+    /// These two follow from the config.
+    policies: Mutex<Arc<Policies>>,
+    registry: Mutex<Arc<Registry>>,
     config_problems: Mutex<Vec<String>>,
     newest_change: watch::Receiver<u64>,
     agenda: Mutex<Agenda>,
@@ -95,6 +99,8 @@ impl Service {
         let setup = Setup::new(loaded);
         Service(Arc::new(Shared {
             gateway: Gateway::new(mirror.clone()),
+            policies: Policies::of(&setup.config.connections).into(),
+            registry: Mutex::new(Registry::new(builtin, &setup.config, Some(mirror.clone())).into()),
             mirror,
             sandbox,
             builtin,
@@ -119,8 +125,8 @@ impl Service {
         &self.0.sandbox
     }
 
-    pub fn registry(&self) -> Registry {
-        Registry::new(self.0.builtin, &self.config(), Some(self.0.mirror.clone()))
+    pub fn registry(&self) -> Arc<Registry> {
+        lock(&self.0.registry).clone()
     }
 
     /// Cancelled when the service is told to drain.
@@ -149,6 +155,8 @@ impl Service {
     /// Puts another config to use.
     pub fn configure(&self, loaded: Loaded) {
         let setup = Setup::new(loaded);
+        *lock(&self.0.policies) = Policies::of(&setup.config.connections);
+        *lock(&self.0.registry) = Registry::new(self.0.builtin, &setup.config, Some(self.0.mirror.clone())).into();
         lock(&self.0.agenda).configure(setup.clone());
         self.0.config.send_replace(setup.config.clone());
         self.0.nudge.notify_one();
@@ -160,7 +168,8 @@ impl Service {
 
     /// The mirror as it is now. Blocks.
     pub fn reader(&self) -> Result<Reader> {
-        self.0.mirror.reader(&self.config().connections)
+        let policies = lock(&self.0.policies).clone();
+        Reader::new(&self.0.mirror, policies)
     }
 
     /// `None` unless the connection is enabled and has a webhook.
@@ -180,7 +189,7 @@ impl Service {
         let setup = self.setup();
         let (connection, store) = (setup.connection(name)?, self.0.mirror.store.as_ref());
         setup.connector(connection)?;
-        let row = store.read()?.connections()?.into_iter().find(|row| row.is_for(connection));
+        let row = Roster::default().find(&*store.read()?, connection)?;
         let lane = if mode == RunMode::Access { Lane::Access } else { Lane::Content };
         for lease in row.iter().flat_map(|row| &row.leases).filter(|lease| lease.lane == lane) {
             if lease.worker != store.worker()? && is_live(store, lease)? {

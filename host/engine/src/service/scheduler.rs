@@ -7,7 +7,7 @@ use tidegate_store::ShelfWrites;
 use tokio::{task::JoinSet, time::Instant};
 
 use super::{Service, agenda::Depth, job::Job, job::Outcome, plan::History, survey::survey};
-use crate::{Result, apply_config, clock, run::lock};
+use crate::{Result, admin, apply_config, clock, run::lock};
 
 /// How soon a mended secret, or a first sync's new permissions, are noticed.
 const TICK: Duration = Duration::from_secs(1);
@@ -93,13 +93,13 @@ impl Service {
     }
 
     async fn announce_uploads(&self) {
-        let mut reviewed = Instant::now();
+        let (mut reviewed, mut gateways) = (Instant::now(), admin::Gateways::default());
         while self.stop().run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
             let with_denies = reviewed.elapsed() >= SURVEY_ALL_EVERY;
             if with_denies {
                 reviewed = Instant::now();
             }
-            if let Err(error) = crate::admin::announce_uploads(self.mirror(), with_denies, self.stop()).await {
+            if let Err(error) = admin::announce_uploads(self.mirror(), &mut gateways, with_denies, self.stop()).await {
                 tracing::error!(%error, "cannot bring uploads' expired grants to the change feed");
             }
         }
@@ -128,8 +128,6 @@ impl Service {
         for name in apply_config(self.mirror(), &config.connections, self.stop()).await? {
             tracing::warn!(connection = name, "it is no longer in the config, so its records are held");
         }
-        let rows = self.mirror().blocking(|store| Ok(store.read()?.connections()?)).await?;
-        let connections = crate::secrets::with_logins(self.mirror().store.read()?.as_ref(), &config.connections)?;
-        Ok(rows.iter().all(|row| row.policy == crate::admin::policy_without_a_run(row, &connections)))
+        Ok(admin::outdated(self.mirror(), &config.connections).await?.is_empty())
     }
 }

@@ -1,7 +1,5 @@
 //! Reads what the plan needs from the store.
 
-use std::collections::HashMap;
-
 use tidegate_model::{
     Timestamp,
     config::Connection,
@@ -12,7 +10,7 @@ use tidegate_model::{
 use tidegate_store::{Shelved, Snapshot};
 
 use super::plan::{History, Stored};
-use crate::Result;
+use crate::{Result, roster::Roster};
 
 impl Shelved for History {
     const SHELF: &'static str = "schedule";
@@ -20,10 +18,9 @@ impl Shelved for History {
 
 /// The state of each connection, which comes with the time of its last upkeep.
 pub fn survey(rows: &dyn Snapshot, connections: &[(&Connection, Timestamp)]) -> Result<Vec<Stored>> {
-    let all = rows.connections()?;
-    let by_name: HashMap<_, _> = all.iter().map(|row| ((&row.name, &row.namespace.tenant), row)).collect();
-    let read = |(config, kept_up_at): &(&Connection, Timestamp)| match by_name.get(&(&config.name, &config.tenant)) {
-        Some(row) => stored(rows, row, *kept_up_at),
+    let roster = Roster::default();
+    let read = |(config, kept_up_at): &(&Connection, Timestamp)| match roster.find(rows, config)? {
+        Some(row) => stored(rows, &row, *kept_up_at),
         None => Ok(Stored::default()),
     };
     connections.iter().map(read).collect()

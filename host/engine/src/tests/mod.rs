@@ -2,6 +2,7 @@
 
 mod access;
 mod found;
+mod costs;
 mod gateway;
 mod identity;
 mod model;

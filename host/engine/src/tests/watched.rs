@@ -11,6 +11,8 @@ use tidegate_store::{Result, ShelfWrites, Snapshot, Store, StoreError, Transacti
 pub trait Watcher: Send + Sync {
     fn worker(&self) -> u64;
     fn is_alive(&self, worker: u64) -> bool;
+    /// The write lock is about to be taken.
+    fn begin(&self) {}
     /// Decides whether `writes` reach the store, and what the process hears of it.
     fn commit(&self, transaction: Box<dyn Transaction>, writes: &WriteSet) -> Result<()>;
 }
@@ -23,6 +25,7 @@ impl Store for Watched<Arc<dyn Store>> {
     }
 
     fn write(&self) -> Result<Box<dyn Transaction>> {
+        self.1.begin();
         Ok(Box::new(Watched(self.0.write()?, self.1.clone())))
     }
 

@@ -53,16 +53,15 @@ impl ConnectionRow {
         }
     }
 
-    /// The connection that holds what is handed in to `namespace`: the one among `stored`, or a new one. Its name
-    /// has a colon, so no config can have it. It has no audience or filters, and its access does not age.
-    pub fn gateway(namespace: &Namespace, stored: &[ConnectionRow]) -> ConnectionRow {
+    /// The config of the connection that holds what is handed in to `namespace`. Its name has a colon, so no file can
+    /// have it. It has no audience or filters, and its access does not age.
+    pub fn gateway(namespace: &Namespace) -> Connection {
         let mut config = Connection::new(&namespace.connector, "");
         config.name = format!("{}:gateway", namespace.connector);
         config.tenant.clone_from(&namespace.tenant);
         config.max_access_age = Duration::MAX;
         config.filters.max_item_bytes = u64::MAX;
-        let id = ConnectionId::new(&config.tenant, &config.name, |id| stored.iter().any(|row| row.id == id));
-        stored.iter().find(|row| row.is_for(&config)).cloned().unwrap_or_else(|| ConnectionRow::new(id, &config))
+        config
     }
 
     pub fn is_gateway(&self) -> bool {
@@ -81,15 +80,6 @@ impl ConnectionRow {
     /// A change of tenant changes every id, so it makes another connection.
     pub fn is_for(&self, config: &Connection) -> bool {
         config.name == self.name && config.tenant == self.namespace.tenant
-    }
-
-    /// The policy that `connections`, the whole config, now sets for this connection.
-    pub fn policy_under(&self, connections: &[Connection]) -> Policy {
-        match connections.iter().find(|config| self.is_for(config)) {
-            Some(config) => Policy::of(config),
-            None if self.is_gateway() => self.policy.clone(),
-            None => Policy { configured: false, ..self.policy.clone() },
-        }
     }
 }
 

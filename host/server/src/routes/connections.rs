@@ -9,7 +9,7 @@ use tidegate_engine::{
 use tidegate_model::rows::{Run, RunMode};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ADMINS, host::report};
+use super::ADMINS;
 use crate::{
     body,
     call::{Call, parse_optional},
@@ -74,7 +74,7 @@ fn configured(call: &Call) -> Result<&str> {
 /// A reader, if the tenant has the connection in the config or in the store.
 fn reader_knowing(call: &Call) -> Result<Reader> {
     let reader = call.reader()?;
-    (is_configured(call) || reader.has_connection(&call.subject)).then_some(reader).ok_or_else(no_connection)
+    (is_configured(call) || reader.has_connection(&call.subject)?).then_some(reader).ok_or_else(no_connection)
 }
 
 #[derive(Serialize)]
@@ -84,19 +84,20 @@ struct Connection {
     schedule: Option<Timetable>,
 }
 
-fn connections(call: &Call) -> Result<impl Iterator<Item = Connection>> {
-    Ok(report(call)?.connections.into_iter().map(|status| {
+fn connections(call: &Call, is_wanted: impl Fn(&str) -> bool) -> Result<impl Iterator<Item = Connection>> {
+    let statuses = tidegate_engine::monitor::connections(&call.service.config(), Some(&call.reader()?), is_wanted)?;
+    Ok(statuses.into_iter().filter(|status| status.tenant == call.scope.tenant).map(|status| {
         // One that has left the config may have given its name to another tenant's.
         Connection { schedule: call.service.schedule(&status.connection).filter(|_| status.configured), status }
     }))
 }
 
 fn list(call: &Call, _: NoQuery) -> Result<Json<List<Connection>>> {
-    Ok(paging::whole(connections(call)?.collect()))
+    Ok(paging::whole(connections(call, |_| true)?.collect()))
 }
 
 fn show(call: &Call, _: NoQuery) -> Result<Json<Connection>> {
-    connections(call)?.find(|it| it.status.connection == call.subject).map(Json).ok_or_else(no_connection)
+    connections(call, |name| name == call.subject)?.next().map(Json).ok_or_else(no_connection)
 }
 
 fn runs(call: &Call, Paged { after, limit }: Paged) -> Result<Json<List<Run>>> {

@@ -70,7 +70,7 @@ async fn inspect(call: &Call, name: String) -> Result<Inspection> {
 }
 
 /// Blocks.
-pub fn report(call: &Call) -> Result<Report> {
+fn report(call: &Call) -> Result<Report> {
     Ok(monitor::report(&call.service.config(), Some(&call.reader()?))?.of_tenant(&call.scope.tenant))
 }
 

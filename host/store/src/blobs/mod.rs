@@ -6,7 +6,12 @@ mod packer;
 mod spool;
 mod upkeep;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    path::Path,
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream, stream::BoxStream};
@@ -23,6 +28,18 @@ use crate::{Result, Store, StoreError};
 const PART_BYTES: usize = 1 << 20;
 
 const PACKS: &str = "packs";
+
+/// Passes a blob's parts on, but for the last if they do not come to `hash`.
+fn verifier(hash: ContentHash) -> impl FnMut(Bytes, bool) -> Result<Bytes> {
+    let mut hasher = blake3::Hasher::new();
+    move |part, is_last| {
+        hasher.update(&part);
+        match !is_last || hasher.finalize() == hash.0 {
+            true => Ok(part),
+            false => Err(StoreError::Damaged(format!("the content {hash} does not match its hash"))),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct Blobs {
@@ -48,14 +65,26 @@ impl Blobs {
             let (objects, range) = (objects.clone(), start..end.min(start + PART_BYTES as u64));
             async move { Ok((objects.get_range(&pack::path(location.pack), range.clone()).await?, range.end == end)) }
         });
-        let mut hasher = blake3::Hasher::new();
-        let verify = move |(part, is_last): (Bytes, bool)| {
-            hasher.update(&part);
-            let is_intact = !is_last || hasher.finalize() == hash.0;
-            let damage = || StoreError::Damaged(format!("the content {hash} does not match its hash"));
-            std::future::ready(if is_intact { Ok(part) } else { Err(damage()) })
-        };
-        parts.and_then(verify).boxed()
+        let mut verify = verifier(hash);
+        parts.and_then(move |(part, is_last)| std::future::ready(verify(part, is_last))).boxed()
+    }
+
+    /// As `read`, on the calling thread. Handing a small blob over from another costs more than reading it.
+    pub fn read_here(
+        &self,
+        location: BlobLocation,
+        hash: ContentHash,
+        size: u64,
+    ) -> Result<impl Iterator<Item = Result<Bytes>> + use<>> {
+        let path = self.data_dir.join(PACKS).join(pack::path(location.pack).as_ref());
+        let unreadable = move |cause| StoreError::Damaged(format!("the content {hash} cannot be read ({cause})"));
+        let (mut file, mut verify) = (File::open(path).map_err(unreadable)?, verifier(hash));
+        file.seek(SeekFrom::Start(location.offset)).map_err(unreadable)?;
+        Ok((0..size).step_by(PART_BYTES).map(move |start| {
+            let mut part = vec![0; (size - start).min(PART_BYTES as u64) as usize];
+            file.read_exact(&mut part).map_err(unreadable)?;
+            verify(part.into(), size - start <= PART_BYTES as u64)
+        }))
     }
 
     /// Whether each blob can be relied on to stay for as long as the caller's hold for writing.

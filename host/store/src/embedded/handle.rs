@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use redb::{
@@ -17,7 +17,7 @@ use super::{read, tables};
 use crate::{Result, StoreError};
 
 /// redb would take 1 GiB. The kernel's cache holds the same pages, so little is lost with less.
-const CACHE_BYTES: usize = 24 << 20;
+const CACHE_BYTES: usize = 12 << 20;
 
 pub struct Handle {
     path: PathBuf,
@@ -109,6 +109,6 @@ impl Handle {
     }
 
     fn lock(&self) -> MutexGuard<'_, Arc<Database>> {
-        self.database.lock().unwrap_or_else(PoisonError::into_inner)
+        tidegate_model::lock(&self.database)
     }
 }

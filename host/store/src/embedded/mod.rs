@@ -1,14 +1,15 @@
 //! The default store: one redb file that any number of processes on one machine share.
 
 mod file;
-mod pages;
 mod handle;
 mod items;
 mod migrate;
+mod pages;
 mod read;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod turnstile;
 mod upkeep;
 mod workers;
 mod write;
@@ -16,13 +17,14 @@ mod write;
 use std::{fs::DirBuilder, path::Path};
 
 pub use self::file::RowsFile;
-use self::{handle::Handle, read::Reader, workers::Workers, write::Writer};
+use self::{handle::Handle, read::Reader, turnstile::Turnstile, workers::Workers, write::Writer};
 use crate::{Result, Snapshot, Store, StoreError, Transaction};
 
 const FILE: &str = "rows.redb";
 
 pub struct EmbeddedStore {
     database: Handle,
+    turnstile: Turnstile,
     workers: Workers,
 }
 
@@ -45,7 +47,8 @@ impl EmbeddedStore {
             sync_folder(folder)?;
             transaction.commit()?;
         }
-        Ok(EmbeddedStore { database, workers: Workers::new(folder.join("workers")) })
+        let turnstile = Turnstile(folder.join("turnstile"));
+        Ok(EmbeddedStore { database, turnstile, workers: Workers::new(folder.join("workers")) })
     }
 }
 
@@ -76,7 +79,7 @@ impl Store for EmbeddedStore {
     }
 
     fn write(&self) -> Result<Box<dyn Transaction>> {
-        let (transaction, rows) = self.database.begin_write_and_read()?;
+        let (transaction, rows) = self.turnstile.pass(|| self.database.begin_write_and_read())?;
         Ok(Box::new(Writer { reader: Reader(rows), transaction }))
     }
 

@@ -4,7 +4,7 @@ use std::{
     fs::{self, File, TryLockError},
     io,
     path::PathBuf,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use crate::{Result, StoreError};
@@ -22,7 +22,7 @@ impl Workers {
     }
 
     pub fn own_id(&self) -> Result<u64> {
-        let mut lock = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lock = tidegate_model::lock(&self.lock);
         if lock.is_none() {
             super::create_private(&self.folder)?;
             let file = File::create(self.path(self.id)).map_err(|cause| self.error(cause))?;
