@@ -10,7 +10,6 @@ mod connector;
 mod error;
 pub mod export;
 mod gateway;
-pub mod indexing;
 mod ledger;
 mod lookup;
 mod matching;
@@ -39,7 +38,7 @@ pub use matching::Match;
 pub use mirror::Mirror;
 pub use probe::{Check, Preview};
 pub use read::{
-    At, AuditEntry, Authority, Change, ChangeSubject, FailingItem, FailurePosition, FeedStatus, ItemState, Judge, Matches,
+    At, AuditEntry, Authority, Change, ChangeSubject, FailingItem, FailurePosition, FeedStatus, ItemState, Matches,
     Named, Page, Person, PersonKind, Profile, Reader, RecordQuery, Status, Why, WhyRule,
 };
 pub use run::{Progress, ProgressCounts, RunOptions};
