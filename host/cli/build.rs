@@ -1,5 +1,5 @@
-//! Builds the guest behind each enabled `connector-NAME` feature, and lists them for `src/builtin.rs`. Also lists the
-//! files that `connector new` writes.
+//! Builds the guest behind each enabled `connector-NAME` feature, and lists them for `src/builtin.rs`. Does the
+//! same for the format guests, behind `search`. Also lists the files that `connector new` writes.
 
 use std::{
     env, fs,
@@ -7,18 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use tidegate_wasip2::formats::{self, Formats};
 
 fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let guests = root.join("guests");
     watch(&root.join("wit"));
-    for entry in fs::read_dir(&guests).with_context(|| format!("cannot list {}", guests.display()))? {
-        let path = entry?.path();
-        // Plain cargo, run by hand among the guests, leaves its output here.
-        if !path.ends_with("target") {
-            watch(&path);
-        }
-    }
+    watch_workspace(&guests)?;
 
     let features = env::var("CARGO_CFG_FEATURE")?;
     let names: Vec<&str> = features.split(',').filter_map(|feature| feature.strip_prefix("connector-")).collect();
@@ -27,19 +22,31 @@ fn main() -> Result<()> {
 
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let profile_dir = out_dir.ancestors().nth(3).context("OUT_DIR is not PROFILE/build/PACKAGE/out")?;
-    let components = tidegate_wasip2::build(&guests, &tidegate_wasip2::target_dir_beside(profile_dir), &packages)?;
+    let target_dir = tidegate_wasip2::target_dir_beside(profile_dir);
+    let components = tidegate_wasip2::build(&guests, &target_dir, &packages)?;
+    list_components(&out_dir, "builtin", &names, components)?;
+
+    if features.split(',').any(|feature| feature == "search") {
+        let formats = Formats::inside(&guests, &target_dir);
+        watch_workspace(&formats.workspace)?;
+        let components = formats::NAMES.iter().map(|name| formats.build(name)).collect::<Result<_>>()?;
+        list_components(&out_dir, "formats", &formats::NAMES, components)?;
+    }
 
     let templates = root.join("host/cli/templates");
     watch(&templates);
-    fs::write(out_dir.join("templates.rs"), format!("&[\n{}]\n", embed(&templates, Path::new(""))?))?;
+    Ok(fs::write(out_dir.join("templates.rs"), format!("&[\n{}]\n", embed(&templates, Path::new(""))?))?)
+}
 
+/// Writes `LIST.rs`, a slice of names and bytes.
+fn list_components(out_dir: &Path, list: &str, names: &[&str], components: Vec<PathBuf>) -> Result<()> {
     let mut entries = String::new();
     for (name, component) in names.iter().zip(components) {
         // The original is shared with other profiles' builds, which may replace it while this one compiles.
         fs::copy(component, out_dir.join(format!("{name}.wasm")))?;
         entries += &format!("    (\"{name}\", include_bytes!(\"{name}.wasm\")),\n");
     }
-    Ok(fs::write(out_dir.join("builtin.rs"), format!("&[\n{entries}]\n"))?)
+    Ok(fs::write(out_dir.join(list).with_extension("rs"), format!("&[\n{entries}]\n"))?)
 }
 
 /// A `(path, text)` line for each file under `folder` of `templates`. Links are followed.
@@ -59,6 +66,17 @@ fn embed(templates: &Path, folder: &Path) -> Result<String> {
     }
     lines.sort();
     Ok(lines.concat())
+}
+
+fn watch_workspace(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
+        let path = entry?.path();
+        // Plain cargo, run by hand among the guests, leaves its output in `target`. `formats` is a workspace itself.
+        if !path.ends_with("target") && !path.ends_with("formats") {
+            watch(&path);
+        }
+    }
+    Ok(())
 }
 
 fn watch(path: &Path) {

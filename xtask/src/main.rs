@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use tidegate_wasip2::{native_cargo, plain_cargo, run, sysroot, target_dir_beside, wasm_cargo};
+use tidegate_wasip2::{formats::Formats, native_cargo, plain_cargo, run, sysroot, target_dir_beside, wasm_cargo};
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK
@@ -59,18 +59,22 @@ fn demo(args: &[OsString]) -> Result<()> {
 
 fn test(args: &[OsString]) -> Result<()> {
     run(host_cargo("test").args(args))?;
-    run(native_cargo(&root().join("guests"), &guest_target_dir()?, "test")?.arg("--workspace").args(args))
+    run(native_cargo(&root().join("guests"), &guest_target_dir()?, "test")?.arg("--workspace").args(args))?;
+    run(formats()?.native_cargo("test")?.args(args))
 }
 
 fn lint() -> Result<()> {
     const STRICTLY: [&str; 3] = ["--", "--deny", "warnings"];
     let (guests, target_dir) = (root().join("guests"), guest_target_dir()?);
-    for workspace in [root(), &guests] {
+    let formats = formats()?;
+    for workspace in [root(), &guests, &formats.workspace] {
         run(plain_cargo().current_dir(workspace).args(["fmt", "--all", "--check"]))?;
     }
     run(host_cargo("clippy").arg("--all-targets").args(STRICTLY))?;
     run(native_cargo(&guests, &target_dir, "clippy")?.args(["--workspace", "--all-targets"]).args(STRICTLY))?;
     run(wasm_cargo(&guests, &target_dir, "clippy")?.arg("--workspace").args(STRICTLY))?;
+    run(formats.native_cargo("clippy")?.arg("--all-targets").args(STRICTLY))?;
+    run(formats.wasm_cargo("clippy")?.arg("--workspace").args(STRICTLY))?;
     run(native_cargo(&guests, &target_dir, "package")?.args(["--package", "tidegate-sdk", "--allow-dirty"]))?;
     let cache = dirs::cache_dir().context("there is no cache folder; set HOME")?;
     templates::lint(root(), &cache.join("tidegate/lint"))
@@ -109,6 +113,10 @@ fn root() -> &'static Path {
 /// A folder inside the target folder, wherever cargo's settings have put that. This program runs from one.
 fn built(folder: &str) -> Result<PathBuf> {
     Ok(env::current_exe()?.parent().context("xtask is not in a target folder")?.with_file_name(folder))
+}
+
+fn formats() -> Result<Formats> {
+    Ok(Formats::inside(&root().join("guests"), &guest_target_dir()?))
 }
 
 fn guest_target_dir() -> Result<PathBuf> {

@@ -13,6 +13,7 @@ pub mod principal;
 pub mod record;
 pub mod rows;
 pub mod sync;
+pub mod text;
 pub mod time;
 pub mod tree;
 

@@ -42,6 +42,8 @@ pub enum LoadError {
     MissingExport(String),
     #[error("the component does not fit the contract: {0}; build it against an unchanged {PACKAGE}@{VERSION}")]
     Mismatch(String),
+    #[error("the component is not a format guest: {0}; build it against wit/format")]
+    NotAFormat(String),
     #[error("the component is damaged or invalid: {0}; download or build it again")]
     Invalid(String),
     #[error("the WebAssembly engine cannot run on this machine: {0}")]
@@ -109,6 +111,16 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// As it reads for a format guest, whose one call is one document.
+    pub(crate) fn for_a_document(&self) -> String {
+        match self {
+            Cause::CpuTime(limit) => format!("overran its CPU time limit of {limit:?}"),
+            Cause::WallTime(limit) => format!("overran its wall time limit of {limit:?}"),
+            Cause::ValueBytes(limit) => format!("made more than {} of text and attachments", Size(*limit)),
+            cause => cause.to_string(),
+        }
+    }
+
     pub(crate) fn of(error: &wasmtime::Error, limits: &Limits) -> Cause {
         let root = explain(error.root_cause());
         if let Some(cause) = error.downcast_ref::<Cause>() {

@@ -6,7 +6,7 @@ use tidegate_model::contract::ConnectionInfo;
 use wasmtime::{Config, Engine, component::Linker};
 
 use crate::{
-    CallError, Guest, GuestOptions, Http, LoadError, address_space,
+    CallError, Format, Guest, GuestOptions, Http, LoadError, address_space,
     cache::Cache,
     error::explain,
     guest,
@@ -59,6 +59,13 @@ impl Sandbox {
         let compiled = self.cache.load(&digest, bytes).map_err(|error| LoadError::Invalid(explain(error)))?;
         let linked = v0_1::Linked::new(&self.linker, &compiled)?;
         Ok(Component { digest: digest.as_str().into(), linked: Arc::new(linked), ticker: self.ticker.clone() })
+    }
+
+    /// The same, for a format guest.
+    pub fn load_format(&self, bytes: &[u8]) -> Result<Format, LoadError> {
+        shape::check_format(bytes)?;
+        let compiled = self.cache.load(&blake3::hash(bytes).to_hex(), bytes);
+        Format::link(&self.linker, &compiled.map_err(|error| LoadError::Invalid(explain(error)))?, self.ticker.clone())
     }
 }
 

@@ -56,6 +56,11 @@ impl Log {
         Log { name, limit, lines: AtomicUsize::new(0) }
     }
 
+    /// One that is already past its limit.
+    pub fn silent() -> Log {
+        Log { name: String::new(), limit: 0, lines: AtomicUsize::new(1) }
+    }
+
     fn record(&self, line: &[u8]) {
         let Log { name, limit, lines } = self;
         let earlier = lines.fetch_add(1, Ordering::Relaxed);

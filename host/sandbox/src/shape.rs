@@ -43,6 +43,19 @@ pub fn check(bytes: &[u8]) -> Result<(), LoadError> {
     Ok(())
 }
 
+/// Refuses a format guest that imports any way to a network, even one that would lead nowhere.
+pub(crate) fn check_format(bytes: &[u8]) -> Result<(), LoadError> {
+    let Shape { imports, .. } = Shape::read(bytes).map_err(|error| LoadError::Invalid(explain(error)))?;
+    // A name with no package is one of the world's own types.
+    let is_allowed = |name: &Name| {
+        !name.package.contains(':') || (WASI_PACKAGES.contains(&name.package) && name.package != "wasi:sockets")
+    };
+    match imports.iter().find(|name| !is_allowed(name)) {
+        Some(name) => Err(LoadError::NotAFormat(format!("it imports `{}`", printable(name.whole)))),
+        None => Ok(()),
+    }
+}
+
 #[derive(Default)]
 struct Shape<'a> {
     imports: Vec<Name<'a>>,

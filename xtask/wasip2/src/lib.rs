@@ -3,6 +3,7 @@
 //! The build script, xtask and the tests all come through here with the same flags and the same target folder,
 //! so each guest is compiled once.
 
+pub mod formats;
 mod process;
 mod recipe;
 mod sysroot;
@@ -34,8 +35,11 @@ pub fn build(guests_dir: &Path, target_dir: &Path, packages: &[&str]) -> Result<
     let mut command = wasm_cargo(guests_dir, target_dir, "build")?;
     command.arg("--release").args(packages.iter().flat_map(|package| ["--package", package]));
     run(&mut command).with_context(|| format!("cannot build {}", packages.join(", ")))?;
-    let release = target_dir.canonicalize()?.join(TARGET).join("release");
-    Ok(packages.iter().map(|package| release.join(package.replace('-', "_")).with_extension("wasm")).collect())
+    packages.iter().map(|package| component(target_dir, package)).collect()
+}
+
+fn component(target_dir: &Path, package: &str) -> Result<PathBuf> {
+    Ok(target_dir.canonicalize()?.join(TARGET).join("release").join(package.replace('-', "_")).with_extension("wasm"))
 }
 
 /// `cargo SUBCOMMAND --locked` in the guests' workspace, for this machine.
@@ -48,16 +52,21 @@ pub fn native_cargo(guests_dir: &Path, target_dir: &Path, subcommand: &str) -> R
 
 /// `cargo SUBCOMMAND --locked` in the guests' workspace, for wasm32-wasip2. Sets that target up if need be.
 pub fn wasm_cargo(guests_dir: &Path, target_dir: &Path, subcommand: &str) -> Result<Command> {
+    wasm_cargo_with(guests_dir, target_dir, subcommand, &[])
+}
+
+fn wasm_cargo_with(guests_dir: &Path, target_dir: &Path, subcommand: &str, more_flags: &[&str]) -> Result<Command> {
     let mut command = native_cargo(guests_dir, target_dir, subcommand)?;
     let guests_dir = guests_dir.canonicalize().with_context(|| format!("cannot open {}", guests_dir.display()))?;
     let sysroot = sysroot::find_or_make()?;
-    let flags = [
+    let mut flags = vec![
         format!("--sysroot={}", sysroot.display()),
         remap(guests_dir.parent().unwrap_or(&guests_dir), "/tidegate"),
         remap(&cargo_home()?, "/cargo"),
         remap(&sysroot, "/rust"),
         remap(&target_dir.canonicalize()?, "/target"),
     ];
+    flags.extend(more_flags.iter().map(|flag| flag.to_string()));
     command.args(["--target", TARGET]);
     set_rustflags(&mut command, &flags);
     Ok(command)
