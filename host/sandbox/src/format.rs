@@ -118,6 +118,7 @@ impl From<wit::Refusal> for NoText {
 /// Every chunk of a document repeats its title and position, so each is one short line.
 fn label(text: &str) -> String {
     const CHARACTERS: usize = 255;
+    let text = without_colours(text);
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1).take(CHARACTERS).collect()
 }
@@ -125,5 +126,20 @@ fn label(text: &str) -> String {
 /// A space takes a control character's place, since it may be all that parts two words.
 fn without_controls(text: String) -> String {
     let is_unwanted = |c: char| c.is_control() && c != '\n' && c != '\t';
-    if text.contains(is_unwanted) { text.replace("\r\n", "\n").replace(is_unwanted, " ") } else { text }
+    if text.contains(is_unwanted) {
+        without_colours(&text).replace("\r\n", "\n").replace(is_unwanted, " ")
+    } else {
+        text
+    }
+}
+
+/// A log's colour codes go whole. What follows their first character would stick to the next word.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next();
+    let rest = pieces.flat_map(|piece| {
+        let uncoloured = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m');
+        uncoloured.map_or([" [", piece], |text| ["", text])
+    });
+    first.into_iter().chain(rest).collect()
 }

@@ -34,8 +34,10 @@ impl Formats {
     /// Builds docling for this machine, with the guest's optimisations, and returns the program. It takes minutes.
     pub fn build_native_docling(&self) -> Result<PathBuf> {
         const PACKAGE: &str = "native-docling";
-        run(self.native_cargo("build")?.args(["--release", "--package", PACKAGE]))?;
-        Ok(self.target_dir.canonicalize()?.join("release").join(PACKAGE))
+        // Cargo locks a target folder, and every build of the host needs the guests'.
+        let target_dir = self.target_dir.join("native");
+        run(crate::native_cargo(&self.workspace, &target_dir, "build")?.args(["--release", "--package", PACKAGE]))?;
+        Ok(target_dir.canonicalize()?.join("release").join(PACKAGE))
     }
 
     /// Searching, checksums and inflating all gain from vector instructions.

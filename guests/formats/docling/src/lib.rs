@@ -16,6 +16,9 @@ const OLE: &[u8] = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
 /// docling passes over a larger part in silence. Parts that understate their size meet the memory limit instead.
 const UNPACKED_BYTES: u64 = 512 << 20;
 
+/// A large workbook is streamed, and one of 50 MB unpacks to about ten times that.
+const UNPACKED_WORKBOOK_BYTES: u64 = 1 << 30;
+
 struct Docling;
 
 export!(Docling);
@@ -26,10 +29,9 @@ impl Guest for Docling {
         let detected = InputFormat::detect(&bytes);
         let is_named = InputFormat::from_extension(&kind).is_some_and(office::reads);
         if bytes.starts_with(ZIP) {
+            let limit = if detected == Some(InputFormat::Xlsx) { UNPACKED_WORKBOOK_BYTES } else { UNPACKED_BYTES };
             match unpacked_size(&bytes) {
-                Ok(size) if size > UNPACKED_BYTES && (is_named || detected.is_some()) => {
-                    Err(Refusal::Unpacks(UNPACKED_BYTES))
-                }
+                Ok(size) if size > limit && (is_named || detected.is_some()) => Err(Refusal::Unpacks(limit)),
                 Ok(size) => office::read(detected, bytes, size),
                 Err(error) => Err(if is_named { Refusal::damaged(error) } else { Refusal::UnknownType }),
             }

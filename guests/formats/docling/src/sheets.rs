@@ -11,7 +11,7 @@ use tidegate_format_kit::{Grid, Position, Refusal, Section};
 
 use crate::{markdown, office::refusal};
 
-/// docling shows numbers as Excel does, and reads charts and comments, but holds a workbook many times over. One that
+/// docling shows percentages and dates as Excel does, and reads charts and comments, but holds a workbook many times over. One that
 /// unpacks to more than this is streamed instead, as bare values.
 const FORMATTED_BYTES: u64 = 64 << 20;
 

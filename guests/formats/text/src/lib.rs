@@ -24,7 +24,9 @@ impl Guest for Text {
             _ => {}
         }
         let text = decode(&bytes, if kind == "html" { html::declared_encoding(&bytes) } else { None });
-        if is_binary(&text) {
+        // A file that is named as text gets the benefit of the doubt: a crash leaves runs of zeros in a log.
+        let is_named = ["txt", "md", "csv", "tsv", "json", "html"].contains(&&*kind);
+        if blocks(&text).take(if is_named { 1 } else { usize::MAX }).any(is_binary) {
             return Err(Refusal::UnknownType);
         }
         Ok(match &*kind {
@@ -54,10 +56,12 @@ fn decode<'a>(bytes: &'a [u8], declared: Option<&'static Encoding>) -> Cow<'a, s
     encoding.decode(bytes).0
 }
 
+fn blocks(text: &str) -> impl Iterator<Item = &[u8]> {
+    text.as_bytes().chunks(8192)
+}
+
 /// About a tenth of compressed bytes are control characters. Text has at most a few, and a log's colours.
-fn is_binary(text: &str) -> bool {
-    let sample = text.trim_end_matches('\x1a').as_bytes();
-    let sample = &sample[..sample.len().min(8192)];
-    let controls = sample.iter().filter(|byte| matches!(byte, 0..=8 | 0x0e..=0x1a | 0x1c..=0x1f)).count();
-    controls > 1 + sample.len() / 64
+fn is_binary(block: &[u8]) -> bool {
+    let controls = block.iter().filter(|byte| matches!(byte, 0..=8 | 0x0e..=0x1a | 0x1c..=0x1f)).count();
+    controls > 1 + block.len() / 64
 }

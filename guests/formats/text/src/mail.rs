@@ -7,7 +7,7 @@ use mail_parser::{
 };
 use tidegate_format_kit::{Attachment, Extraction, Position, Refusal, Section, plain};
 
-use crate::{decode, html, is_binary};
+use crate::{blocks, decode, html, is_binary};
 
 /// Whether a file of no stated kind is mail. A memo may have a sender and a subject too, but not these.
 pub fn is_a_message(bytes: &[u8]) -> bool {
@@ -21,7 +21,11 @@ pub fn message(bytes: &[u8]) -> Result<Extraction, Refusal> {
     let message = MessageParser::default().parse(bytes);
     let Some(message) = message.filter(|it| it.headers().iter().any(|header| !header.name.is_other())) else {
         let text = decode(bytes, None);
-        return if is_binary(&text) { Err(Refusal::UnknownType) } else { Ok(Extraction::whole(plain(&text))) };
+        return if blocks(&text).any(is_binary) {
+            Err(Refusal::UnknownType)
+        } else {
+            Ok(Extraction::whole(plain(&text)))
+        };
     };
     if is_encrypted(message.root_part()) {
         return Err(Refusal::Encrypted);
@@ -32,12 +36,12 @@ pub fn message(bytes: &[u8]) -> Result<Extraction, Refusal> {
         PartType::Text(_) => Some(plain(&text_of(&message, part))),
         _ => None,
     });
-    let blocks: Vec<String> = [heading(&message)].into_iter().chain(bodies).filter(|it| !it.is_empty()).collect();
+    let parts: Vec<String> = [heading(&message)].into_iter().chain(bodies).filter(|it| !it.is_empty()).collect();
     let position = message.message_id().map(|id| Position::Message(id.into()));
     let attachments = message.attachments().filter(|part| !is_decoration(part));
     Ok(Extraction {
         title: message.subject().map(String::from),
-        sections: vec![Section { position, markdown: blocks.join("\n\n") }],
+        sections: vec![Section { position, markdown: parts.join("\n\n") }],
         attachments: attachments.zip(1..).map(|(part, number)| attachment(&message, part, number)).collect(),
     })
 }
