@@ -1,4 +1,4 @@
-//! Signed posts to an address that the operator named: the only requests that are not a connector's.
+//! Signed posts to an address that the operator named.
 
 use std::{path::Path, time::SystemTime};
 
