@@ -27,6 +27,11 @@ pub fn user_cache_dir() -> Option<PathBuf> {
     dirs::cache_dir().map(|folder| folder.join("tidegate"))
 }
 
+/// For compiled components and downloaded models.
+pub fn cache_dir(config: &Config) -> PathBuf {
+    user_cache_dir().unwrap_or_else(|| config.data_dir.clone())
+}
+
 /// A file that should be a component. One that is too large is not read.
 pub fn read_component(path: &Path) -> anyhow::Result<Vec<u8>> {
     let unreadable = |error| usage(format!("cannot read {}: {error}; name a connector's .wasm file", path.display()));
@@ -51,7 +56,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn open(config: &Config) -> Result<Catalog, Error> {
-        let sandbox = Sandbox::new(&user_cache_dir().unwrap_or_else(|| config.data_dir.clone()))?;
+        let sandbox = Sandbox::new(&cache_dir(config))?;
         let mirror = Mirror::open_existing(&config.data_dir)?;
         Ok(Catalog { registry: Registry::new(BUILTIN, config, mirror.clone()), sandbox, mirror })
     }

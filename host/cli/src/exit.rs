@@ -7,6 +7,8 @@ use tidegate_engine::{
     secrets::{SignInError, VaultError},
 };
 use tidegate_model::rows::RunStatus;
+#[cfg(feature = "search")]
+use tidegate_search::Error as SearchError;
 
 use crate::output::stderr::say;
 
@@ -50,6 +52,10 @@ pub fn usage(message: impl Into<String>) -> anyhow::Error {
 }
 
 pub fn report(error: &anyhow::Error) -> Exit {
+    #[cfg(feature = "search")]
+    if let Some(error @ (SearchError::Disabled | SearchError::QueryTooLong)) = error.downcast_ref() {
+        return report(&usage(error.to_string()));
+    }
     let (lines, is_usage) = if let Some(Usage(lines)) = error.downcast_ref() {
         (lines.clone(), true)
     } else if let Some(error) = error.downcast_ref::<tidegate_engine::Error>() {

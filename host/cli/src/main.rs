@@ -7,6 +7,8 @@ mod connectors;
 mod exit;
 mod output;
 mod reload;
+#[cfg(feature = "search")]
+mod searching;
 mod select;
 mod stop;
 

@@ -1,6 +1,6 @@
 //! A loaded connector, and a connection that is ready to run on it.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use tidegate_egress::{Egress, Recorder, Session, Traffic};
 use tidegate_model::{
@@ -17,6 +17,9 @@ use crate::{
     source::{GuestHttp, GuestSource, Source},
 };
 
+/// Several times what a request to a source usually takes.
+const PATIENCE: Duration = Duration::from_millis(500);
+
 #[derive(Clone)]
 pub struct Connector {
     pub manifest: Arc<Manifest>,
@@ -29,6 +32,8 @@ pub struct Prepared {
     pub(crate) config: Connection,
     pub(crate) source: Arc<dyn Source>,
     pub(crate) concurrency: usize,
+    /// How long a page waits for its last few fetches. `None` waits them out, so that a replay commits the same each time.
+    pub(crate) patience: Option<Duration>,
     pub(crate) recipe: u128,
     pub(crate) manifest: Arc<Manifest>,
     pub(crate) recorder: Option<Recorder>,
@@ -97,6 +102,7 @@ impl Connector {
         Ok(Prepared {
             config,
             concurrency: egress.concurrency(),
+            patience: replay.is_none().then_some(PATIENCE),
             source: Arc::new(GuestSource { guest, egress }),
             recipe,
             manifest: self.manifest.clone(),

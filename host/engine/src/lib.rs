@@ -10,6 +10,7 @@ mod connector;
 mod error;
 pub mod export;
 mod gateway;
+pub mod indexing;
 mod ledger;
 mod lookup;
 mod matching;
@@ -38,8 +39,8 @@ pub use matching::Match;
 pub use mirror::Mirror;
 pub use probe::{Check, Preview};
 pub use read::{
-    At, AuditEntry, Authority, Change, ChangeSubject, FailingItem, FailurePosition, FeedStatus, ItemState, Matches,
-    Named, Page, Person, PersonKind, Profile, Reader, RecordQuery, Status, Why, WhyRule,
+    At, AuditEntry, Authority, Change, ChangeSubject, FailingItem, FailurePosition, FeedStatus, ItemState, Judge,
+    Matches, Named, Page, Person, PersonKind, Profile, Reader, RecordQuery, Status, Why, WhyRule,
 };
 pub use run::{Progress, ProgressCounts, RunOptions};
 pub use tidegate_egress::{Cassette, CassetteError, Recorder, SetupError, Traffic, read_secret};

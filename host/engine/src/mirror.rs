@@ -11,12 +11,13 @@ use futures_util::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use tidegate_model::{config::Connection, record::Record, rows::BlobLocation};
 use tidegate_store::{Blobs, EmbeddedStore, Hold, Snapshot, Store, StoreError, Use};
 
-use crate::{Reader, Result, roster::Policies};
+use crate::{Reader, Result, indexing::Derived, roster::Policies};
 
 #[derive(Clone)]
 pub struct Mirror {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) blobs: Blobs,
+    pub(crate) derived: Option<Arc<dyn Derived>>,
 }
 
 impl Mirror {
@@ -24,7 +25,12 @@ impl Mirror {
     pub fn open(data_dir: &Path) -> Result<Mirror> {
         let store: Arc<dyn Store> = Arc::new(EmbeddedStore::open(data_dir)?);
         tidegate_egress::Vault::share(data_dir, &store);
-        Ok(Mirror { blobs: Blobs::open(data_dir, store.clone())?, store })
+        Ok(Mirror { blobs: Blobs::open(data_dir, store.clone())?, store, derived: None })
+    }
+
+    /// Lets upkeep reach into the search folder. Without it, an erasure deletes that folder whole.
+    pub fn with_derived(self, derived: Arc<dyn Derived>) -> Mirror {
+        Mirror { derived: Some(derived), ..self }
     }
 
     /// `None` if nothing has been synced into `data_dir` yet.

@@ -50,9 +50,15 @@ fn router(service: Service) -> Router {
 }
 
 /// Answers requests until the service stops, and then lets those under way finish.
-pub async fn serve(listener: TcpListener, service: Service) {
-    let stop = service.stop().clone();
-    let server = connections::accept(listener, router(service), connections::Limits::of_this_process(), stop.clone());
+pub async fn serve(
+    listener: TcpListener,
+    service: Service,
+    #[cfg(feature = "search")] search: tidegate_search::Search,
+) {
+    let (stop, router) = (service.stop().clone(), router(service));
+    #[cfg(feature = "search")]
+    let router = router.layer(axum::Extension(search));
+    let server = connections::accept(listener, router, connections::Limits::of_this_process(), stop.clone());
     let overdue = async {
         stop.cancelled().await;
         tokio::time::sleep(DRAIN).await;

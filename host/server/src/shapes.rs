@@ -232,8 +232,21 @@ objects! {
         feeds: Vec<Feed>,
         last_run: Option<Run>,
         schedule: Option<Schedule>,
+        search: Option<SearchStatus>,
         warnings: Vec<String>,
         alerts: Vec<Alert>,
+    }
+    SearchStatus {
+        documents: u64,
+        passages: u64,
+        /// Counts by reason.
+        without_text: BTreeMap<String, u64>,
+        /// Changes that the index has yet to see.
+        behind: u64,
+        rebuilding: bool,
+        /// Some passages have no vector yet.
+        embedding: bool,
+        error: Option<String>,
     }
     Sink {
         sink: String,

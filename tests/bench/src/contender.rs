@@ -157,7 +157,9 @@ pub fn disk_bytes(path: &Path) -> io::Result<u64> {
 
 /// Every config of the benchmark is written here.
 pub fn configure(folder: &Path, config: &str) -> io::Result<()> {
-    fs::write(folder.join("tidegate.toml"), config)
+    // No peer indexes what it mirrors, so search is off unless a workload asks for it.
+    let search = if config.contains("[search") { "" } else { "search.enabled = false\n" };
+    fs::write(folder.join("tidegate.toml"), format!("{search}{config}"))
 }
 
 pub fn command(program: &Path, folder: &Path, arguments: &[&str]) -> Command {

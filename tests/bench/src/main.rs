@@ -3,15 +3,18 @@
 mod airbyte;
 mod connections;
 mod contender;
+mod extraction;
 mod floor;
 mod idle;
 mod installation;
 mod meter;
 mod million;
 mod routes;
+mod search;
 mod shapes;
 mod source;
 mod syncs;
+mod vectors;
 
 use std::{ffi::OsString, fs, path::PathBuf, time::Duration};
 
@@ -33,7 +36,7 @@ struct Options {
     /// The binary to measure.
     #[arg(long)]
     tidegate: PathBuf,
-    #[arg(default_values = ["per-item", "hierarchical", "straggler", "large", "s3", "s3-large", "exchange", "slack", "drive", "salesforce", "idle", "million", "connections", "shapes", "routes"])]
+    #[arg(default_values = ["per-item", "hierarchical", "straggler", "large", "s3", "s3-large", "exchange", "slack", "drive", "salesforce", "idle", "million", "connections", "shapes", "routes", "search", "vectors"])]
     workloads: Vec<Workload>,
     /// Files in the SharePoint library, and in Google Drive.
     #[arg(long, default_value_t = 2000)]
@@ -83,9 +86,21 @@ struct Options {
     /// Clients that call the API at once.
     #[arg(long, default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..))]
     clients: u32,
+    /// Chunks in the search index, fifty to a document.
+    #[arg(long, value_delimiter = ',', default_values_t = [10_000, 1_000_000], value_parser = clap::value_parser!(u32).range(5000..))]
+    chunks: Vec<u32>,
+    /// Vectors in the index.
+    #[arg(long, value_delimiter = ',', default_values_t = [10_000, 1_000_000], value_parser = clap::value_parser!(u64).range(100..))]
+    vectors: Vec<u64>,
+    /// Passages of each length that the local model embeds.
+    #[arg(long, default_value_t = 128)]
+    embedded: usize,
     /// What SharePoint adds to each request, in milliseconds.
     #[arg(long, value_delimiter = ',', default_values_t = [0, 50])]
     latency_ms: Vec<u64>,
+    /// Where `extraction` builds the format guests and docling. By default, beside this program's folder.
+    #[arg(long, value_name = "DIR")]
+    guests_target: Option<PathBuf>,
     /// Each row is the run with the least CPU time, of this many.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
@@ -126,6 +141,12 @@ enum Workload {
     Shapes,
     /// Ingest, and each read route of the API, under load.
     Routes,
+    /// Indexing and searching by words, and what `serve` costs with search on.
+    Search,
+    /// The vector indexes, and the local model.
+    Vectors,
+    /// Text from documents, beside native docling, which takes minutes to build.
+    Extraction,
 }
 
 /// The benchmark runs itself for these.
@@ -138,6 +159,10 @@ enum Helper {
     },
     #[command(hide = true)]
     Floor { job: String },
+    #[command(hide = true, subcommand)]
+    VectorJob(vectors::Job),
+    #[command(hide = true)]
+    Extract { files: Vec<PathBuf> },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -145,6 +170,8 @@ fn main() -> anyhow::Result<()> {
     match arguments.helper {
         Some(Helper::Meter { command }) => meter::supervise(&command),
         Some(Helper::Floor { job }) => floor::run(serde_json::from_str(&job)?),
+        Some(Helper::Extract { files }) => extraction::extract(&files),
+        Some(Helper::VectorJob(job)) => vectors::run(job),
         None => bench(&arguments.options.context("name the binary to measure with --tidegate")?),
     }
 }
@@ -166,6 +193,18 @@ fn bench(options: &Options) -> anyhow::Result<()> {
     }
     if options.workloads.contains(&Workload::Shapes) {
         shapes::bench(&program, &options.shapes, &options.sizes)?;
+        println!();
+    }
+    if options.workloads.contains(&Workload::Extraction) {
+        extraction::bench(options.guests_target.as_deref(), options.runs)?;
+        println!();
+    }
+    if options.workloads.contains(&Workload::Search) {
+        search::bench(&program, &options.chunks)?;
+        println!();
+    }
+    if options.workloads.contains(&Workload::Vectors) {
+        vectors::bench(&options.vectors, options.embedded)?;
         println!();
     }
     if options.workloads.contains(&Workload::Routes) {

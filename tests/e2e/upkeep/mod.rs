@@ -19,12 +19,12 @@ use crate::{
 };
 
 /// Under a millisecond, so that all that a finished command did is past it.
-const NO_TIME: &str = "0.000000001";
+pub const NO_TIME: &str = "0.000000001";
 
 impl Mirror {
     /// `store … --json`, which must exit with `code`.
     #[track_caller]
-    fn store(&self, arguments: &[&str], code: i32) -> Value {
+    pub fn store(&self, arguments: &[&str], code: i32) -> Value {
         self.command(&[&["store"], arguments, &["--json"]].concat()).exits(code).lines().remove(0)
     }
 
@@ -44,7 +44,7 @@ impl Mirror {
     }
 
     /// The files in the data folder that hold `text`.
-    fn files_with(&self, text: &str) -> Vec<PathBuf> {
+    pub fn files_with(&self, text: &str) -> Vec<PathBuf> {
         let holds = |file: &PathBuf| memchr::memmem::find(&fs::read(file).unwrap(), text.as_bytes()).is_some();
         files(&self.file(".tidegate")).into_iter().filter(holds).collect()
     }
@@ -55,7 +55,7 @@ impl Mirror {
     }
 }
 
-fn files(path: &Path) -> Vec<PathBuf> {
+pub fn files(path: &Path) -> Vec<PathBuf> {
     match path.is_dir() {
         true => fs::read_dir(path).unwrap().flat_map(|entry| files(&entry.unwrap().path())).collect(),
         false => vec![path.into()],
@@ -63,7 +63,7 @@ fn files(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Changes the first byte of each `text` in a file.
-fn corrupt(file: &Path, text: &str) {
+pub fn corrupt(file: &Path, text: &str) {
     let mut bytes = fs::read(file).unwrap();
     let found = Vec::from_iter(memchr::memmem::find_iter(&bytes, text));
     assert!(!found.is_empty(), "no `{text}` in {}", file.display());

@@ -3,6 +3,7 @@
 use std::{fs, io, path::Path};
 
 use crate::{
+    documents::{docx, pdf, pptx, xlsx},
     graph::{AcmeMail, Consent, Grantee, Graph, Label, Library, LinkScope, Permission, Role, Site, User},
     s3::Bucket,
     salesforce::{self, Org},
@@ -129,8 +130,11 @@ impl Acme {
         self.graph.act_as(&omar());
         documents.put("Product/Roadmap.md", roadmap("April"));
         documents.put(
-            "Product/Pump P-200 data sheet.md",
-            "# Pump P-200\n\nFlow: 200 litres a minute at a head of 12 metres.\nService interval: 4,000 hours.\n",
+            "Product/Pump P-200 data sheet.pdf",
+            pdf(&[
+                "# Pump P-200\n\nFlow: 200 litres a minute at a head of 12 metres.\nService interval: 4,000 hours.",
+                "# Materials\n\nThe housing is grey iron, and each one is pressure-tested at the foundry.",
+            ]),
         );
         documents.put(
             "Sales/Price list.csv",
@@ -138,16 +142,16 @@ impl Acme {
         );
         self.graph.act_as(&ida());
         documents.put(
-            "Projects/Harbour acquisition/Term sheet.md",
-            "# Term sheet\n\nAcme offers 4.2 million euros for Harbour Valves, with a fifth held back for a year.\n",
+            "Projects/Harbour acquisition/Term sheet.docx",
+            docx("# Term sheet\nAcme offers 4.2 million euros for Harbour Valves, with a fifth held back for a year."),
         );
         documents.put(
-            "Projects/Harbour acquisition/Due diligence.md",
-            "# Due diligence\n\nOpen points: the lease on the foundry, and two warranty claims.\n",
+            "Projects/Harbour acquisition/Due diligence.pptx",
+            pptx(&["Due diligence\nHarbour Valves", "Open points\nThe lease on the foundry\nTwo warranty claims"]),
         );
         documents.put(
-            "Board/Minutes 2025-02.md",
-            "# Board minutes, February\n\nThe board agreed to open talks with Harbour Valves.\n",
+            "Board/Minutes 2025-02.pdf",
+            pdf(&["# Board minutes, February\n\nThe board agreed to open talks with Harbour Valves."]),
         );
         documents.share("Board", [Permission::read(group("Board"))]);
     }
@@ -172,7 +176,8 @@ impl Acme {
         let finance = self.site.add_library("Finance");
         finance.share("", [edit(&mei()), Permission::read(&ida())]);
         self.graph.act_as(&mei());
-        finance.put("Budget 2025.csv", "team,budget_eur\nEngineering,1800000\nSales,950000\nOperations,720000\n");
+        let budget = "Budget 2025\n\nTeam,Euros\nEngineering,1800000\nSales,950000\nOperations,720000";
+        finance.put("Budget 2025.xlsx", xlsx(&[("Teams", budget)]));
         finance.put("Payroll/Salary bands.csv", "band,from_eur,to_eur\nA,42000,55000\nB,52000,71000\nC,68000,94000\n");
         finance.set_label("Payroll/Salary bands.csv", Label::Named("Confidential".to_owned()));
         finance.share("Payroll", [edit(&mei()), Permission::link(LinkScope::Organization)]);

@@ -64,6 +64,12 @@ impl From<&str> for Content {
     }
 }
 
+impl From<Vec<u8>> for Content {
+    fn from(bytes: Vec<u8>) -> Content {
+        Content::Literal(bytes.into())
+    }
+}
+
 impl From<String> for Content {
     fn from(text: String) -> Content {
         Content::Literal(text.into())

@@ -8,9 +8,13 @@
 
 pub mod acme;
 mod content;
+pub mod documents;
 pub mod google;
 pub mod graph;
+pub mod hub;
+pub mod openai;
 pub mod organisation;
+pub mod postgres;
 pub mod s3;
 pub mod salesforce;
 pub mod slack;
@@ -26,9 +30,10 @@ pub use wire::{Effect, Exchange, Fault, Kind, Wire};
 pub const SECRET_MARK: &str = "Zq9hush";
 
 /// The environment variables that the simulators' connection settings name.
-pub fn secrets() -> [(&'static str, String); 5] {
+pub fn secrets() -> [(&'static str, String); 6] {
     [
         (graph::SECRET_VARIABLE, graph::client_secret()),
+        (openai::KEY_VARIABLE, openai::key()),
         (s3::KEY_ID_VARIABLE, s3::key_id()),
         (s3::SECRET_VARIABLE, s3::secret_key()),
         (salesforce::SECRET_VARIABLE, salesforce::client_secret()),

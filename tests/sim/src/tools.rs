@@ -31,22 +31,25 @@ impl Tool {
             return Ok(found);
         }
 
-        let prefix = install_conda(&[(package, version)])
+        let prefix = install_conda(&user_cache()?, &[(package, version)])
             .with_context(|| format!("put `{program}` ({package}) on PATH, or `micromamba` to install it"))?;
         Ok(prefix.join("bin").join(program))
     }
 }
 
-/// The folder that holds PostgreSQL's `bin`, `lib` and `share`, with pgvector.
-pub(crate) fn postgres_prefix() -> anyhow::Result<PathBuf> {
-    install_conda(&[("postgresql", "18"), ("pgvector", "0.8.1")]).context("put `micromamba` on PATH to install PostgreSQL")
+/// The folder that holds PostgreSQL's `bin`, `lib` and `share`, with pgvector. Root's goes in the system's cache
+/// folder, since the server runs as another user, to whom root's own is closed.
+pub(crate) fn postgres_prefix(is_root: bool) -> anyhow::Result<PathBuf> {
+    let cache = if is_root { "/var/cache".into() } else { user_cache()? };
+    install_conda(&cache, &[("postgresql", "18"), ("pgvector", "0.8.1")])
+        .context("put `micromamba` on PATH to install PostgreSQL")
 }
 
 /// Takes packages and their versions.
-fn install_conda(packages: &[(&str, &str)]) -> anyhow::Result<PathBuf> {
+fn install_conda(cache: &Path, packages: &[(&str, &str)]) -> anyhow::Result<PathBuf> {
     let joined = |by| Vec::from_iter(packages.iter().map(|(package, version)| format!("{package}{by}{version}")));
     let name = joined('-').join("-");
-    install_once(&name, |prefix| {
+    install_once(cache, &name, |prefix| {
         let output = Command::new("micromamba")
             .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
             .arg(prefix)
@@ -99,7 +102,7 @@ impl PythonTool {
             ensure!(output.status.success(), "could not install {package} {version}:\n{complaint}");
             Ok(())
         };
-        let prefix = install_once(&format!("{package}-{version}"), |prefix| {
+        let prefix = install_once(&user_cache()?, &format!("{package}-{version}"), |prefix| {
             run(Command::new("python3").args(["-m", "venv"]).arg(prefix))?;
             let wanted = format!("{package}=={version}");
             run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet", &wanted]).args(*pins))
@@ -108,9 +111,17 @@ impl PythonTool {
     }
 }
 
-/// The folder `name` among the user's cached tools, which `install` fills unless it has done so to the end before.
-fn install_once(name: &str, install: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<PathBuf> {
-    let tools = dirs::cache_dir().context("this user has no cache folder")?.join("tidegate/tools");
+fn user_cache() -> anyhow::Result<PathBuf> {
+    dirs::cache_dir().context("this user has no cache folder")
+}
+
+/// The folder `name` among the cached tools, which `install` fills unless it has done so to the end before.
+fn install_once(
+    cache: &Path,
+    name: &str,
+    install: impl FnOnce(&Path) -> anyhow::Result<()>,
+) -> anyhow::Result<PathBuf> {
+    let tools = cache.join("tidegate/tools");
     fs::create_dir_all(&tools).with_context(|| format!("cannot create {}", tools.display()))?;
     let lock = File::create(tools.join(format!("{name}.lock")))?;
     lock.lock()?;

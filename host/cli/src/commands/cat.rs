@@ -36,6 +36,10 @@ pub struct Cat {
     /// The content at this time: RFC 3339, or microseconds since the epoch
     #[arg(long, value_name = "TIME", conflicts_with = "version")]
     as_of: Option<Timestamp>,
+    /// Its text, as Markdown, in place of its bytes
+    #[cfg(feature = "search")]
+    #[arg(long)]
+    text: bool,
 }
 
 impl Cat {
@@ -45,6 +49,11 @@ impl Cat {
         let reader = mirror.reader(&config.connections)?;
         let at = self.version.map(At::Version).or(self.as_of.map(At::Time)).unwrap_or_default();
         let record = select::version(&reader, select::item(&reader, &self.id)?, at)?;
+        #[cfg(feature = "search")]
+        if self.text {
+            drop(reader);
+            return print_markdown(crate::searching::open(&config, &mirror)?, record, out).await;
+        }
         if out.is_json {
             print_json(&mirror, &record, out).await?;
         } else if io::stdout().is_terminal() {
@@ -57,6 +66,28 @@ impl Cat {
         }
         Ok(Exit::Done)
     }
+}
+
+/// Under `--json` it prints the record, with `text` and `chunks`.
+#[cfg(feature = "search")]
+async fn print_markdown(search: tidegate_search::Search, record: Record, out: &mut Out) -> anyhow::Result<Exit> {
+    #[derive(serde::Serialize)]
+    struct Shown<'a> {
+        #[serde(flatten)]
+        record: &'a Record,
+        text: String,
+        chunks: Vec<tidegate_search::Passage>,
+    }
+    let found = search.text(record.clone()).await?;
+    let markdown = found.markdown().map_err(|reason| anyhow::anyhow!("{} has no text: {reason}", record.id))?;
+    if out.is_json {
+        out.json(&Shown { record: &record, text: markdown, chunks: found.passages(&record).collect() })?;
+    } else if io::stdout().is_terminal() {
+        out.write_all(text::harmless_document(&markdown).as_bytes())?;
+    } else {
+        out.write_all(markdown.as_bytes())?;
+    }
+    Ok(Exit::Done)
 }
 
 /// The record, with `contentBase64` streamed in as its last field.

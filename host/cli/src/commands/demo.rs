@@ -30,6 +30,9 @@ const SECOND: &[u8] = include_bytes!("../../../../fixtures/demo/second.har");
 const IDA: &str = "ida@acme.example";
 const OMAR: &str = "omar@acme.example";
 
+/// Both find it, in different documents.
+const QUERY: &str = "foundry";
+
 /// Marks a folder as the demo's own, and is locked while a demo runs there.
 const MARKER: &str = ".tidegate-demo";
 
@@ -84,6 +87,8 @@ impl Demo {
             out.table(changes.iter().map(|change| describe(&reader, change)).collect::<anyhow::Result<Vec<_>>>()?)?;
             let records: Vec<_> = changes.iter().filter_map(changed_record).collect();
             let revoked = show_losses(&reader, &omar_before, &records, out)?;
+            #[cfg(feature = "search")]
+            show_searches(&selection.config, &mirror, out).await?;
             suggest_commands(&file, &dir, &records, revoked, seen, out)?;
         }
         Ok(Exit::Done)
@@ -165,6 +170,26 @@ fn show_losses(
     Ok(lost.into_values().find(is_unchanged))
 }
 
+#[cfg(feature = "search")]
+async fn show_searches(config: &tidegate_model::config::Config, mirror: &Mirror, out: &mut Out) -> anyhow::Result<()> {
+    use tidegate_search::{DEFAULT_RESULTS, Goal, Request};
+
+    narrate(out, "")?;
+    narrate(out, "Indexing, with each parser in a sandbox. The first time, compiling the parsers takes some seconds.")?;
+    let search = crate::searching::open(config, mirror)?;
+    crate::searching::catch_up(&search, Goal::Text, &tidegate_engine::CancellationToken::new()).await?;
+    for (name, address) in [("Ida", IDA), ("Omar", OMAR)] {
+        let (who, tenant) = (Some(Principal::Email(address.into())), config.connections[0].tenant.clone());
+        let request = Request { query: QUERY.into(), tenant, who, ranks: 0..DEFAULT_RESULTS };
+        let (mirror, connections) = (mirror.clone(), config.connections.clone());
+        let found = search.find(request, move || mirror.reader(&connections)).await?;
+        out.line("")?;
+        out.line(format!("{name} searches for \"{QUERY}\", and finds:"))?;
+        found.hits.iter().try_for_each(|hit| out.line(format!("  {}", super::search::source(&hit.passage))))?;
+    }
+    Ok(())
+}
+
 fn describe(reader: &Reader, change: &Change) -> anyhow::Result<[String; 3]> {
     let record = match &change.subject {
         ChangeSubject::Record { record } => record,
@@ -200,13 +225,14 @@ fn suggest_commands(
     let first = |wanted: fn(Op) -> bool| changed.iter().find(|it| it.version > 1 && wanted(it.op));
     let (moved, edited) = (first(|op| matches!(op, Op::Access | Op::Metadata)), first(|op| op == Op::Upsert));
     let commands = [
+        cfg!(feature = "search").then(|| ("The passages that Ida found", format!("search {QUERY} --as {IDA}"))),
         Some(("Every document", "records".to_owned())),
         Some(("Only what Omar may read", format!("records --as {OMAR}"))),
         revoked.map(|id| ("Why he no longer reads a document", format!("why {id} --as {OMAR}"))),
         moved.map(|it| ("Who may read a moved document, and its versions", format!("show {}", it.id))),
         edited
             .map(|it| ("The edited document, as it was before", format!("cat {} --version {}", it.id, it.version - 1))),
-        Some(("What a search index would consume", format!("changes --after {seen} --json"))),
+        Some(("What your own index would consume", format!("changes --after {seen} --json"))),
         Some(("The mirror as files", format!("export {}", shell_word(&dir.join("export").to_string_lossy())))),
     ];
     out.line("")?;

@@ -30,22 +30,41 @@ pub struct Export {
     dir: PathBuf,
     #[command(flatten)]
     filter: select::Filter,
+    /// Write each document's text, as NAME.md, in place of its bytes
+    #[cfg(feature = "search")]
+    #[arg(long)]
+    text: bool,
 }
 
 impl Export {
     pub async fn run(self, file: &ConfigFile, out: &mut Out) -> anyhow::Result<Exit> {
         let config = file.load()?;
         let mirror = select::mirror(&config)?;
-        let reader = mirror.reader(&config.connections)?;
-        let query = self.filter.query(&config, &reader)?;
+        let query = self.filter.query(&config, &mirror.reader(&config.connections)?)?;
         let (stop, progress) = (stop::on_signal()?, Progress::default());
-        let summary =
-            with_progress("export", &progress, export(&mirror, &reader, query, &self.dir, &stop, &progress)).await?;
-        let Summary { written, unchanged, removed, failed, .. } = summary;
+        #[cfg(feature = "search")]
+        let search = self.text.then(|| crate::searching::open(&config, &mirror)).transpose()?;
+        #[cfg(feature = "search")]
+        if let Some(search) = search.as_ref().filter(|_| config.search.enabled) {
+            // That fills the cache of text, for this export and the next.
+            crate::searching::catch_up(search, tidegate_search::Goal::Text, &stop).await?;
+        }
+        let reader = mirror.reader(&config.connections)?;
+        let work = async {
+            #[cfg(feature = "search")]
+            if let Some(search) = search {
+                let text = async |record| search.text(record).await.map(|text| text.markdown().ok());
+                return tidegate_engine::export::export_text(text, &reader, query, &self.dir, &stop, &progress).await;
+            }
+            export(&mirror, &reader, query, &self.dir, &stop, &progress).await
+        };
+        let summary = with_progress("export", &progress, work).await?;
+        let Summary { written, unchanged, removed, failed, without_text, .. } = summary;
+        let without_text = without_text.map(|count| format!(", {count} without text")).unwrap_or_default();
         out.item(&summary, || {
             let manifest = self.dir.join(MANIFEST);
             format!(
-                "{written} written, {unchanged} unchanged, {removed} removed, {failed} failed; see {}",
+                "{written} written, {unchanged} unchanged, {removed} removed, {failed} failed{without_text}; see {}",
                 manifest.display()
             )
         })?;

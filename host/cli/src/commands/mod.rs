@@ -10,6 +10,8 @@ mod export;
 mod init;
 mod person;
 mod records;
+#[cfg(feature = "search")]
+mod search;
 mod secret;
 mod serve;
 mod show;
@@ -27,6 +29,8 @@ pub enum Command {
     Connector(connector::Connector),
     Serve(serve::Serve),
     Status(status::Status),
+    #[cfg(feature = "search")]
+    Search(search::Search),
     Records(records::Records),
     Show(show::Show),
     Cat(cat::Cat),
@@ -49,6 +53,8 @@ impl Command {
             Command::Connector(command) => command.run(file, out).await,
             Command::Serve(command) => command.run(file).await,
             Command::Status(command) => command.run(file, out),
+            #[cfg(feature = "search")]
+            Command::Search(command) => command.run(file, out).await,
             Command::Records(command) => command.run(file, out),
             Command::Show(command) => command.run(file, out),
             Command::Cat(command) => command.run(file, out).await,

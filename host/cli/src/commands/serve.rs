@@ -42,6 +42,10 @@ impl Serve {
             usage(format!("cannot listen on `{}`: {error}; give --listen a free HOST:PORT", self.listen))
         })?;
         let mirror = catalog.mirror.map_or_else(|| Mirror::open(&loaded.config.data_dir), Ok)?;
+        #[cfg(feature = "search")]
+        let search = crate::searching::on(catalog.sandbox.clone(), &loaded.config, &mirror);
+        #[cfg(feature = "search")]
+        let mirror = mirror.with_derived(std::sync::Arc::new(search.clone()));
         let stop = stop::on_signal()?;
         let service = Service::new(mirror, catalog.sandbox, BUILTIN, loaded, stop);
 
@@ -53,7 +57,14 @@ impl Serve {
         tasks.spawn(tidegate_engine::sinks::run(service.clone()));
         tasks.spawn(tidegate_engine::monitor::run(service.clone()));
         tasks.spawn(tidegate_engine::upkeep::run(service.clone()));
-        tasks.spawn(tidegate_server::serve(listener, service));
+        #[cfg(feature = "search")]
+        tasks.spawn(search.clone().follow(service.clone()));
+        tasks.spawn(tidegate_server::serve(
+            listener,
+            service,
+            #[cfg(feature = "search")]
+            search,
+        ));
         tasks.join_all().await;
         Ok(Exit::Done)
     }

@@ -30,6 +30,10 @@ struct Shown<'a> {
     versions: Vec<Version<'a>>,
     failures: Vec<FailingItem>,
     authorities: Vec<Authority>,
+    /// What came of extracting it and each attachment, once that has been done.
+    #[cfg(feature = "search")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    extraction: Vec<tidegate_search::Outcome>,
 }
 
 #[derive(Serialize)]
@@ -42,7 +46,8 @@ struct Version<'a> {
 impl Show {
     pub fn run(self, file: &ConfigFile, out: &mut Out) -> anyhow::Result<Exit> {
         let config = file.load()?;
-        let reader = select::mirror(&config)?.reader(&config.connections)?;
+        let mirror = select::mirror(&config)?;
+        let reader = mirror.reader(&config.connections)?;
         let id = select::item(&reader, &self.id)?;
         let mut versions = reader.versions(id)?;
         versions.retain(|version| self.as_of.is_none_or(|time| version.recorded_at <= time));
@@ -55,6 +60,8 @@ impl Show {
             versions: versions.iter().map(|record| Version { op: record.op.name(), record }).collect(),
             failures: if self.as_of.is_none() { reader.failures_of(id)? } else { Vec::new() },
             authorities: if self.as_of.is_none() { reader.authorities(&record)? } else { Vec::new() },
+            #[cfg(feature = "search")]
+            extraction: crate::searching::outcomes(&config, &mirror, &record)?,
         };
         if out.is_json {
             out.json(&shown)?;
@@ -66,6 +73,14 @@ impl Show {
             ("ask", format!("{name}, its {}", relation_label(role)))
         });
         let rows = metadata(&record).chain(access(&record.access)).chain(authorities).chain(failures);
+        #[cfg(feature = "search")]
+        let rows = rows.chain(shown.extraction.into_iter().map(|outcome| {
+            let result =
+                outcome.reason.map_or(text::count(outcome.characters as u64, "character"), |it| format!("none: {it}"));
+            outcome
+                .attachment
+                .map_or(("text", result.clone()), |name| ("attachment", format!("{name}, text: {result}")))
+        }));
         out.table(rows.map(|(label, value)| [label.to_owned(), value]))?;
         out.line("")?;
         out.table(versions.into_iter().map(|it| {

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tidegate_engine::monitor::{self, Alert, AlertKind, SinkStatus};
+use tidegate_engine::{
+    indexing::SearchStatus,
+    monitor::{self, Alert, AlertKind, SinkStatus},
+};
 
 use crate::{
     config_file::ConfigFile,
@@ -95,6 +98,19 @@ fn sink_details(SinkStatus { position, behind, alerts, .. }: &SinkStatus) -> Row
     rows
 }
 
+fn search_details(SearchStatus { counts, behind, rebuilding, embedding, error }: &SearchStatus) -> Rows {
+    let parts = [
+        Some(format!("{} in {}", text::count(counts.documents, "document"), text::count(counts.passages, "passage"))),
+        (*behind > 0).then(|| format!("{} behind", text::count(*behind, "change"))),
+        rebuilding.then(|| "being rebuilt".into()),
+        embedding.then(|| "not all embedded".into()),
+    ];
+    let mut rows = vec![("search index", Vec::from_iter(parts.into_iter().flatten()).join(", "))];
+    rows.extend(Some(&counts.without_text).filter(|it| !it.is_empty()).map(|it| ("without text", report::reasons(it))));
+    rows.extend(error.iter().map(|error| ("indexing error", error.clone())));
+    rows
+}
+
 fn heading(status: &tidegate_engine::Status) -> String {
     let state = match (status.configured, status.enabled) {
         (false, _) => "not in the config",
@@ -137,6 +153,7 @@ fn details(status: &tidegate_engine::Status) -> Rows {
         ("unmapped grants", counts.unmapped_grants),
     ];
     rows.extend(totals.into_iter().filter(|(_, total)| *total > 0).map(|(label, total)| (label, total.to_string())));
+    rows.extend(status.search.iter().flat_map(search_details));
     let errors = status.last_run.iter().flat_map(|run| &run.errors);
     rows.extend(
         errors.filter(|it| status.paused.as_ref() != Some(&it.message)).map(|it| ("error", report::problem(it))),

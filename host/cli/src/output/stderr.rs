@@ -37,6 +37,15 @@ pub(super) fn write_line(harmless_line: &str) {
 
 /// Awaits `work`, showing its progress: as a bar in a terminal, and as an occasional line elsewhere.
 pub async fn with_progress<T>(name: &str, progress: &Progress, work: impl Future<Output = T>) -> T {
+    let figures = || {
+        let ProgressCounts { listed, wanted, fetched, bytes } = progress.counts();
+        (fetched, wanted, format!("{name}: {listed} listed, {fetched} of {wanted} fetched, {}", size(bytes)))
+    };
+    with_figures(figures, work).await
+}
+
+/// `figures` gives how much is done, out of how much, and the same in words.
+pub async fn with_figures<T>(figures: impl Fn() -> (u64, u64, String), work: impl Future<Output = T>) -> T {
     let is_terminal = io::stderr().is_terminal() && !log::is_json();
     let mut work = std::pin::pin!(work);
     let mut bar = None;
@@ -45,12 +54,11 @@ pub async fn with_progress<T>(name: &str, progress: &Progress, work: impl Future
         {
             break outcome;
         }
-        let ProgressCounts { listed, wanted, fetched, bytes } = progress.counts();
-        let message = format!("{name}: {listed} listed, {fetched} of {wanted} fetched, {}", size(bytes));
+        let (done, total, message) = figures();
         if is_terminal {
             let bar = bar.get_or_insert_with(new_bar);
-            bar.set_length(wanted.max(1));
-            bar.set_position(fetched);
+            bar.set_length(total.max(1));
+            bar.set_position(done);
             bar.set_message(harmless(&message).into_owned());
         } else {
             say(message);

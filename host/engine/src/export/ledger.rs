@@ -8,7 +8,7 @@ use std::{
     time::SystemTime,
 };
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tidegate_model::id::{ContentHash, RecordId};
 
 use super::{
@@ -27,10 +27,18 @@ pub struct Entry {
     pub id: RecordId,
     pub version: u32,
     connection: String,
-    pub content_hash: ContentHash,
-    pub size: u64,
+    content_hash: ContentHash,
+    size: u64,
+    /// Its file holds its text, and not its bytes.
+    text: Option<TextFile>,
     source_meta: EntryMeta,
     file: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TextFile {
+    pub hash: ContentHash,
+    pub size: u64,
 }
 
 #[derive(Deserialize)]
@@ -42,6 +50,11 @@ struct EntryMeta {
 impl Entry {
     pub fn wanted_path(&self) -> String {
         names::wanted_path(&self.connection, &self.source_meta.container_path)
+            + self.text.as_ref().map_or("", |_| ".md")
+    }
+
+    pub fn file_hash(&self) -> ContentHash {
+        self.text.as_ref().map_or(self.content_hash, |text| text.hash)
     }
 }
 
@@ -135,8 +148,8 @@ fn read_claims(file: &File, path: &Path, in_manifest: bool, claims: &mut Claims)
                 let claim = Claim {
                     file: file.into(),
                     displaced_from,
-                    hash: entry.content_hash,
-                    size: entry.size,
+                    hash: entry.file_hash(),
+                    size: entry.text.as_ref().map_or(entry.size, |text| text.size),
                     in_manifest,
                 };
                 claims.entry(entry.id).or_insert_with(|| Vec::with_capacity(1)).push(claim);

@@ -10,6 +10,7 @@ mod ledger;
 mod names;
 #[cfg(test)]
 mod tests;
+mod text;
 mod update;
 
 use std::{
@@ -19,8 +20,10 @@ use std::{
 };
 
 use serde::Serialize;
+use tidegate_model::{id::RecordId, record::Record};
 use tokio_util::sync::CancellationToken;
 
+pub use self::text::export_text;
 use self::update::{CopyError, Export};
 use crate::{At, Mirror, Progress, Reader, RecordQuery};
 
@@ -48,6 +51,14 @@ pub struct Summary {
     /// Files that were changed by someone else after export wrote them. They are left alone from now on.
     pub edited: u64,
     pub failed: u64,
+    /// In an export of text, the records that are left out since they have none.
+    #[serde(rename = "withoutText", skip_serializing_if = "Option::is_none")]
+    pub without_text: Option<u64>,
+}
+
+fn version(reader: &Reader, id: RecordId, number: u32) -> Result<Record, CopyError> {
+    let record = reader.record(id, At::Version(number)).map_err(|error| CopyError::Unreadable(error.to_string()))?;
+    record.ok_or_else(|| CopyError::Unreadable(format!("version {number} is missing")))
 }
 
 /// Makes `dir` hold the records that `query` selects, and no others. It blocks on the disk between awaits.
@@ -69,10 +80,9 @@ pub async fn export(
         tokio::task::consume_budget().await;
     }
     let mut contents = mirror.contents()?;
-    let copy = async |id, version, file: &mut File| {
+    let copy = async |id, number, file: &mut File| {
         let unreadable = |error: crate::Error| CopyError::Unreadable(error.to_string());
-        let record = reader.record(id, At::Version(version)).map_err(unreadable)?;
-        let record = record.ok_or_else(|| CopyError::Unreadable(format!("version {version} is missing")))?;
+        let record = version(reader, id, number)?;
         for chunk in contents.read(&record).map_err(unreadable)? {
             let chunk = chunk.map_err(unreadable)?;
             tokio::task::consume_budget().await;

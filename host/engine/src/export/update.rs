@@ -67,7 +67,7 @@ impl Export {
         let mut claims = self.claims.remove(&entry.id).unwrap_or_default();
         for at in (0..claims.len()).rev() {
             let claim = &claims[at];
-            let is_current = claim.hash == entry.content_hash;
+            let is_current = claim.hash == entry.file_hash();
             if claim.wanted_path() == wanted && self.is_ours(claim, is_current)? && self.layout.reserve(&claim.file) {
                 self.kept.insert(entry.id, (claims.remove(at).file, is_current));
                 break;

@@ -42,6 +42,7 @@ fn number(count: impl Into<u64>) -> Option<f64> {
 pub fn render(report: &Report) -> String {
     let mut page = Page::default();
     report.connections.iter().for_each(|status| add_connection(&mut page, status));
+    report.connections.iter().for_each(|status| add_search(&mut page, status));
     report.sinks.iter().for_each(|status| add_sink(&mut page, status));
     for alert in &report.alerts {
         let tenant = alert.tenant.as_deref().unwrap_or_default();
@@ -97,6 +98,28 @@ fn add_connection(page: &mut Page, status: &Status) {
         for (part, count) in parts {
             page.add(name, help, &[labels[0], labels[1], (label, part)], number(count));
         }
+    }
+}
+
+fn add_search(page: &mut Page, status: &Status) {
+    let (labels, Some(search)) =
+        ([("tenant", status.tenant.as_str()), ("connection", &status.connection)], &status.search)
+    else {
+        return;
+    };
+    for (name, help, value) in [
+        ("search_documents", "Documents in the search index", number(search.counts.documents)),
+        ("search_passages", "Passages in the search index", number(search.counts.passages)),
+        ("search_behind", "Changes that the index has yet to see", number(search.behind)),
+        ("search_rebuilding", "Whether the index is being built from a listing", number(search.rebuilding)),
+        ("search_embedding", "Whether some passages have no vector yet", number(search.embedding)),
+        ("search_failing", "Whether the last attempt to index or embed failed", number(search.error.is_some())),
+    ] {
+        page.add(name, help, &labels, value);
+    }
+    for (reason, count) in parts(&search.counts.without_text) {
+        let labels = [labels[0], labels[1], ("reason", reason)];
+        page.add("search_documents_without_text", "Documents that are found by name alone", &labels, number(count));
     }
 }
 

@@ -17,7 +17,7 @@ use tidegate_model::config::{Auth, Config, Connection, EntraProof};
 pub use watch::run;
 
 use crate::{
-    Reader, Result, Status, clock,
+    Reader, Result, Status, clock, indexing,
     service::Service,
     sinks::{Position, SinkRow},
 };
@@ -90,7 +90,10 @@ pub fn connections(config: &Config, reader: Option<&Reader>, is_wanted: impl Fn(
 
     let by_name: HashMap<_, _> = configured.into_iter().map(|it| (&it.name, it)).collect();
     let mut expiries = HashMap::new();
+    let index = indexing::Report::read(&config.data_dir).filter(|_| config.search.enabled);
+    let behind = reader.zip(index.as_ref()).map(|(reader, index)| reader.changes_after(index.seq)).transpose()?;
     for status in &mut statuses {
+        status.search = index.as_ref().zip(behind).map(|(index, behind)| index.status(status.id, behind));
         let connection = by_name.get(&status.connection).copied().filter(|_| status.configured);
         status.enabled = connection.is_some_and(|it| it.enabled);
         let mut expiry = |path| *expiries.entry(path).or_insert_with(|| certificate_expiry(path));

@@ -51,6 +51,10 @@ impl Change {
     }
 }
 
+fn rows_of(items: &[(RecordId, Item)], id: RecordId) -> &[(RecordId, Item)] {
+    &items[items.partition_point(|row| row.0 < id)..items.partition_point(|row| row.0 <= id)]
+}
+
 impl Reader {
     /// The changes after the sequence number `after`, in order.
     pub fn changes(&self, mut after: u64) -> impl Iterator<Item = Result<Change>> {
@@ -66,6 +70,26 @@ impl Reader {
         })
     }
 
+    /// The next `limit` sequence numbers, each with its record, unless it has none or a later change has it too.
+    pub fn newest_changes(&self, after: u64, limit: usize) -> Result<Vec<(u64, Option<Record>)>> {
+        self.check_position(after)?;
+        let entries = self.rows.scan_changes(after, limit)?;
+        let items = self.items_of(&entries)?;
+        let newest = |(seq, row): (u64, ChangeRow)| {
+            let is_newest = matches!(row, ChangeRow::Record(id, number) if rows_of(&items, id)
+                .iter()
+                .all(|(_, item)| item.published.as_ref().is_none_or(|newest| newest.number <= number)));
+            let change = if is_newest { self.change(seq, row, &items)? } else { None };
+            Ok((seq, change.and_then(|change| change.record().cloned())))
+        };
+        entries.into_iter().map(newest).collect()
+    }
+
+    /// How many changes, of any tenant, come after this one.
+    pub fn changes_after(&self, seq: u64) -> Result<u64> {
+        Ok(self.horizon.distance(seq, self.last_seq()?))
+    }
+
     /// Fails unless the changes after `after` are all that a consumer at that position lacks.
     pub fn check_position(&self, after: u64) -> Result<()> {
         let last = self.last_seq()?;
@@ -79,9 +103,13 @@ impl Reader {
         limit: usize,
     ) -> Result<impl Iterator<Item = Result<(u64, Option<Change>)>>> {
         let entries = self.rows.scan_changes(after, limit)?;
-        let record = |(_, row): &(u64, ChangeRow)| if let ChangeRow::Record(id, _) = row { Some(*id) } else { None };
-        let items = self.rows.items(&Vec::from_iter(BTreeSet::from_iter(entries.iter().filter_map(record))))?;
+        let items = self.items_of(&entries)?;
         Ok(entries.into_iter().map(move |(seq, row)| Ok((seq, self.change(seq, row, &items)?))))
+    }
+
+    fn items_of(&self, entries: &[(u64, ChangeRow)]) -> Result<Vec<(RecordId, Item)>> {
+        let record = |(_, row): &(u64, ChangeRow)| if let ChangeRow::Record(id, _) = row { Some(*id) } else { None };
+        Ok(self.rows.items(&Vec::from_iter(BTreeSet::from_iter(entries.iter().filter_map(record))))?)
     }
 
     /// `None` if it is another tenant's, or no change at all. `items` are in the order of their ids.
@@ -98,7 +126,7 @@ impl Reader {
             }
         };
         let missing = || StoreError::Damaged(format!("version {number} of {id} is missing"));
-        let rows = &items[items.partition_point(|row| row.0 < id)..items.partition_point(|row| row.0 <= id)];
+        let rows = rows_of(items, id);
         for (_, item) in rows {
             if !self.shows(item.connection)? {
                 return Ok(None);

@@ -1,6 +1,7 @@
 //! Reads of the mirror, all from one snapshot.
 
 mod changes;
+mod judge;
 mod pages;
 mod people;
 mod records;
@@ -11,6 +12,7 @@ mod why;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use changes::{Change, ChangeSubject};
+pub use judge::Judge;
 pub use pages::{AuditEntry, FailurePosition, Page};
 pub use people::{Authority, Binding, Matches, Person, PersonKind, Profile};
 pub use records::{At, RecordQuery};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tidegate_model::{
     Timestamp,
-    id::RecordId,
+    id::{ConnectionId, RecordId},
     rows::{ConnectionRow, Index, IndexScan, Item, Lag, Lane, Presence, Run, SkipKind, Stage, Step, Tally, Totals},
 };
 
@@ -11,14 +11,17 @@ use super::{At, FailurePosition, Reader, batches, view::View};
 use crate::{
     Result,
     advice::{self, Unexpanded},
+    indexing::SearchStatus,
     ledger::{BATCH, is_live},
     monitor::Alert,
 };
 
-/// `monitor::report` fills in `enabled`, `certificate_expires_at` and `alerts`, which take more than the store.
+/// `monitor::report` fills in `enabled`, `certificate_expires_at`, `search` and `alerts`, which take more than the store.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
+    #[serde(skip)]
+    pub id: ConnectionId,
     pub connection: String,
     pub tenant: String,
     /// False once it has left the config. All of its records are then held.
@@ -50,6 +53,9 @@ pub struct Status {
     pub totals: Totals,
     pub feeds: Vec<FeedStatus>,
     pub last_run: Option<Run>,
+    /// Absent while search is turned off, and until it has first run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchStatus>,
     pub warnings: Vec<String>,
     pub alerts: Vec<Alert>,
 }
@@ -144,6 +150,7 @@ impl Reader {
             busy_lanes.extend(is_live(self.mirror.store.as_ref(), lease)?.then_some(lease.lane));
         }
         Ok(Status {
+            id: row.id,
             connection: row.name.clone(),
             tenant: row.namespace.tenant.clone(),
             configured: row.policy.configured,

@@ -33,6 +33,12 @@ impl<'a> View<'a> {
         View { reader, trees: HashMap::new(), viewers: HashMap::new() }
     }
 
+    /// Saves working out again who the person is.
+    pub fn knowing(mut self, tenant: &str, viewer: Option<Viewer>) -> View<'a> {
+        self.viewers.extend(viewer.map(|viewer| (tenant.into(), viewer)));
+        self
+    }
+
     pub fn place(&mut self, id: RecordId, item: &Item) -> Result<(&Tree, Arc<Placement>)> {
         let (reader, connection) = (self.reader, self.reader.connection(item.connection)?);
         let now = reader.now(&connection);

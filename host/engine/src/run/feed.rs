@@ -11,7 +11,11 @@ use tidegate_model::{
 };
 use tokio::sync::mpsc;
 
-use super::{Runner, fetch::Round, lock};
+use super::{
+    Runner,
+    fetch::{Latecomers, Round},
+    lock,
+};
 use crate::{Error, Result, ledger::Work};
 
 /// A feed that asks for a longer pause than this is left for a later run.
@@ -107,12 +111,15 @@ impl Runner {
     ) -> Result<PassEnd> {
         let (sender, mut pages) = mpsc::channel(1);
         let lister = tokio::spawn(self.clone().list(feed, spec.clone(), cursor, not_before, sender));
-        let mut is_complete = false;
+        let (mut is_complete, mut latecomers) = (false, Latecomers::new());
         while let Some(Some(page)) = self.halt.run_until_cancelled(pages.recv()).await {
             is_complete = !page.result.more;
-            self.commit_page(page).await?;
+            self.commit_page(page, &mut latecomers).await?;
         }
         drop(pages);
+        while let Some(finished) = latecomers.join_next().await {
+            finished??;
+        }
         Ok(match lister.await? {
             _ if is_complete => PassEnd::Complete,
             Err(failure) => PassEnd::Failed(failure),
@@ -167,7 +174,7 @@ impl Runner {
         Ok(())
     }
 
-    async fn commit_page(self: &Arc<Self>, mut page: Page) -> Result<()> {
+    async fn commit_page(self: &Arc<Self>, mut page: Page, latecomers: &mut Latecomers) -> Result<()> {
         self.options
             .progress
             .update(|counts| counts.listed += (page.listing.items.len() + page.listing.people.len()) as u64);
@@ -198,7 +205,7 @@ impl Runner {
             work.feed(page.feed)?.end_page(&page.result, now);
             Ok(page.listing.ids().collect())
         };
-        self.fetch_and_commit(Round { apply: Arc::new(apply), shortcuts }).await?;
+        self.fetch_most_and_commit(Round { apply: Arc::new(apply), shortcuts }, more.then_some(latecomers)).await?;
         lock(&self.report).made_progress = true;
         Ok(())
     }

@@ -5,6 +5,7 @@ mod content;
 mod discover;
 mod feed;
 mod fetch;
+mod flight;
 mod items;
 mod progress;
 mod report;
@@ -24,6 +25,7 @@ use tidegate_model::{
     Timestamp,
     config::Recorded,
     contract::Failure,
+    id::RecordId,
     rows::{Lane, Run, RunMode},
     sync::FeedStart,
 };
@@ -97,6 +99,8 @@ struct Runner {
     halt: CancellationToken,
     /// One for each item being fetched, shared by all feeds.
     slots: Semaphore,
+    /// Items that are still being fetched, although their page has committed.
+    late: Mutex<Vec<RecordId>>,
     report: Mutex<Report>,
     script: Mutex<Script>,
 }
@@ -119,6 +123,7 @@ impl Prepared {
             began_at: ledger.clock.now(),
             halt: options.stop.child_token(),
             slots: Semaphore::new(self.concurrency),
+            late: Mutex::default(),
             report: Mutex::default(),
             script: Mutex::new(Script {
                 mode: options.mode,

@@ -36,7 +36,7 @@ pub enum SinkError {
 }
 
 /// The wait after this many failures in a row: a second, doubling up to five minutes.
-pub(crate) fn backoff(failures: u32) -> Duration {
+pub fn backoff(failures: u32) -> Duration {
     Duration::from_secs(2u64.saturating_pow(failures.saturating_sub(1)).min(300))
 }
 

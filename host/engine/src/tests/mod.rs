@@ -1,8 +1,8 @@
 //! The engine against sources written in Rust, on a real store.
 
 mod access;
-mod found;
 mod costs;
+mod found;
 mod gateway;
 mod identity;
 mod model;
@@ -69,7 +69,7 @@ fn connection(name: &str) -> Connection {
 fn prepared(config: &Connection, source: Arc<dyn Source>) -> Prepared {
     static PARSED: LazyLock<Arc<Manifest>> = LazyLock::new(|| Manifest::parse(MANIFEST).unwrap().into());
     let (config, manifest) = (config.clone(), PARSED.clone());
-    Prepared { config, source, concurrency: 3, recipe: 1, manifest, recorder: None, replay: None }
+    Prepared { config, source, concurrency: 3, patience: None, recipe: 1, manifest, recorder: None, replay: None }
 }
 
 /// Makes an empty store for this data folder.
@@ -82,7 +82,7 @@ fn embedded(folder: &Path) -> Arc<dyn Store> {
 /// The mirror as one process has it.
 fn mirror_behind(watcher: Arc<dyn Watcher>, rows: &Arc<dyn Store>, folder: &Path) -> Mirror {
     let store = Arc::new(Watched(rows.clone(), watcher));
-    Mirror { blobs: Blobs::open(folder, store.clone()).unwrap(), store }
+    Mirror { blobs: Blobs::open(folder, store.clone()).unwrap(), store, derived: None }
 }
 
 /// A mirror, and the config that it is read under.

@@ -1,6 +1,6 @@
 //! Single rules of syncing, each in the smallest story that shows it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tidegate_model::{
     access::Access,
@@ -245,4 +245,28 @@ async fn a_run_past_its_deadline_ends_at_a_page_and_the_next_goes_on() {
     assert_eq!((first.unfinished, first.stats.ingested), (true, 1));
     assert!(!rig.try_run(0, source, late()).await.unwrap().unfinished);
     assert_eq!(rig.read_by(email("ida")), ["a", "b"]);
+}
+
+#[tokio::test]
+async fn a_slow_fetch_holds_up_no_later_page_and_is_made_once() {
+    let (rig, source) = (Rig::new([connection("a")]), Scripted::new());
+    let (_, open) = gate(&source);
+    let slow = || document("slow", Access::Deferred);
+    source.script().access.insert("slow".into(), Ok(ida()));
+    source.script().pages.push_back(Ok((page(true), vec![slow(), document("first", ida())])));
+    source.then([slow(), document("second", ida())]);
+    let patience = Some(Duration::from_millis(1));
+    let run = crate::Prepared { patience, ..super::prepared(&rig.config[0], source.clone()) };
+    let watch = async {
+        while rig.read_by(email("ida")).len() < 2 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        assert_eq!(rig.read_by(email("ida")), ["first", "second"]);
+        open.notify_one();
+    };
+    let both = async { tokio::join!(run.run(&rig.mirror, Default::default()), watch).0.unwrap() };
+    let run = tokio::time::timeout(Duration::from_secs(60), both).await.expect("the second page waited");
+    assert_eq!(rig.read_by(email("ida")), ["first", "second", "slow"]);
+    assert_eq!((run.stats.ingested, run.stats.updated), (3, 0));
+    assert_eq!(source.script().fetched, ["first", "second", "slow"]);
 }

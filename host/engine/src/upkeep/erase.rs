@@ -115,7 +115,7 @@ impl Job {
                 break;
             }
         }
-        let collected = self.purge().map_err(|error| match error {
+        let collected = self.purge(&ids).map_err(|error| match error {
             Error::Upkeep(UpkeepError::Waited(what)) => UpkeepError::ErasureWaits(what).into(),
             other => other,
         })?;
@@ -126,13 +126,12 @@ impl Job {
     }
 
     /// Removes what every file under `data_dir` still holds of the records in [`Erasing`].
-    ///
-    /// The change feed has told of their deletion by now. An index or a cache that keeps text adds its own step here,
-    /// to catch up and rewrite its files: the erasure is not done, and is repeated after a crash, until this returns.
-    fn purge(&self) -> Result<Collected> {
+    /// The erasure is not done, and is repeated after a crash, until this returns.
+    fn purge(&self, ids: &BTreeSet<RecordId>) -> Result<Collected> {
         let collected = self.collect(Rewrite::All)?;
         let mut may_go_on = self.patience.timer("reads that began earlier, such as an export, to end");
         RowsFile::open(self.mirror.blobs.data_dir())?.scrub(&mut may_go_on)?;
+        self.erase_derived(&Vec::from_iter(ids.iter().copied()))?;
         Ok(collected)
     }
 

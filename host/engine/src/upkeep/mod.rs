@@ -6,6 +6,7 @@ mod backup;
 mod check;
 mod collect;
 mod content;
+mod derived;
 mod erase;
 mod horizon;
 mod names;
@@ -45,6 +46,11 @@ pub enum UpkeepError {
          {0}; `tidegate store prune` finishes the erasure, and so does `tidegate serve`"
     )]
     ErasureWaits(&'static str),
+    #[error(
+        "nobody can read the records any more, but the search folder or the vectors still hold some of them: {0}; \
+         once that is mended, `tidegate store prune` finishes the erasure"
+    )]
+    DerivedErasure(String),
     #[error("it was stopped; nothing is lost, so run it again")]
     Stopped,
     #[error("cannot use {}: {cause}", path.display())]

@@ -84,6 +84,7 @@ impl Pruner<'_> {
             return Ok(Pruned { collected: self.job.estimate(stays)?, ..pruned });
         }
         pruned.collected = self.job.collect(Rewrite::MostlyDead)?;
+        self.job.prune_derived()?;
         let Pruned { versions, changes, collected: Collected { bytes_freed, .. }, .. } = pruned;
         if versions + changes + bytes_freed > 0 {
             let message = format!("{versions} versions, {changes} changes and {bytes_freed} bytes of content");

@@ -7,6 +7,7 @@ mod auth;
 mod check;
 mod connection;
 mod edit;
+mod embeddings;
 mod key;
 mod limits;
 mod outputs;
@@ -15,6 +16,7 @@ mod parse_auth;
 mod recorded;
 mod report;
 mod schedule;
+mod search;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 pub use auth::{Auth, DEFAULT_KEY_VARIABLE, EntraProof, GrantOrigin, Jwt, SecretRef, SignIn, UserGrant, VaultPlace};
 pub use connection::{Connection, Filters};
 pub use edit::{append_connection, rename_connection, split_name};
+pub use embeddings::{EmbeddingEndpoint, EmbeddingModel, Embeddings, MAX_DIMENSIONS};
 pub use key::PublicKey;
 pub use limits::Limits;
 pub use outputs::{Address, Alerts, Sink, Target, Webhook, webhook_url};
@@ -32,6 +35,7 @@ pub use parse::{Draft, MAX_CONFIG_BYTES};
 pub use recorded::Recorded;
 pub use report::{ConfigError, Problem, nearest, suggest};
 pub use schedule::{Capacity, Hook, Schedule, Sender};
+pub use search::Search;
 pub use table::MAX_SETTINGS_DEPTH;
 pub use values::name as check_name;
 pub use values::{secret_name, url as credential_url};
@@ -52,4 +56,5 @@ pub struct Config {
     pub connections: Vec<Connection>,
     pub sinks: Vec<Sink>,
     pub alerts: Alerts,
+    pub search: Search,
 }

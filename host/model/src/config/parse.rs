@@ -9,6 +9,7 @@ use super::{
     parse_auth::{self, Home},
     report::{Report, shorten},
     schedule::{read_capacity, read_schedule, read_webhook},
+    search,
     table::{Field, Table},
     values,
 };
@@ -84,6 +85,7 @@ impl Draft {
         let mut table = |key| root.get(key)?.table();
         let sinks = table("sinks").map(|it| outputs::read_sinks(it, &home)).unwrap_or_default();
         let alerts = table("alerts").map(|it| outputs::read_alerts(it, &home)).unwrap_or_default();
+        let search = table("search").map(|it| search::read(it, &home)).unwrap_or_default();
         root.finish(parse_auth::explain_secret);
         Draft {
             config: Config {
@@ -96,6 +98,7 @@ impl Draft {
                 connections,
                 sinks,
                 alerts,
+                search,
             },
             origins,
             report,

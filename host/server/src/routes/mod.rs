@@ -6,6 +6,8 @@ mod content;
 mod host;
 mod people;
 mod records;
+#[cfg(feature = "search")]
+mod search;
 
 use tidegate_engine::tokens::TokenKind::{self, Admin, Connector, Feed, Metrics, Reader};
 
@@ -21,6 +23,8 @@ pub fn all() -> Vec<Route> {
     let groups = [
         ingest::routes,
         records::routes,
+        #[cfg(feature = "search")]
+        search::routes,
         changes::routes,
         people::routes,
         connections::routes,

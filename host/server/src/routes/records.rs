@@ -15,7 +15,7 @@ use crate::{
     shapes,
 };
 
-const PRUNED: &str = "The history at `asOf` was pruned";
+pub const PRUNED: &str = "The history at `asOf` was pruned";
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -126,17 +126,17 @@ fn parse_cursor(cursor: &str) -> Option<(u64, RecordId)> {
     Some((seq.parse().ok()?, position.parse().ok()?))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Clone, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Moment {
+pub struct Moment {
     /// Answer as for this person. A reader token must give it.
     #[serde(rename = "as")]
     #[param(example = "ida@acme.example")]
-    who: Option<String>,
+    pub who: Option<String>,
     /// The version of that time: RFC 3339, or microseconds since the epoch.
-    as_of: Option<String>,
+    pub as_of: Option<String>,
     /// The version with this number.
-    version: Option<u32>,
+    pub version: Option<u32>,
 }
 
 fn find(call: &Call, reader: &Reader, moment: Moment) -> Result<Record> {
@@ -152,8 +152,13 @@ fn show(call: &Call, moment: Moment) -> Result<Json<Record>> {
     find(call, &call.reader()?, moment).map(Json)
 }
 
+/// A version that has content.
+pub fn live(call: &Call, moment: Moment) -> Result<Record> {
+    Some(find(call, &call.reader()?, moment)?).filter(|record| !record.deleted).ok_or_else(no_record)
+}
+
 fn bytes(call: &Call, moment: Moment) -> Result<Response> {
-    let record = Some(find(call, &call.reader()?, moment)?).filter(|record| !record.deleted).ok_or_else(no_record)?;
+    let record = live(call, moment)?;
     content::respond(&record, call.service.mirror().content(&record)?)
 }
 

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader},
-    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
+    net::{Ipv4Addr, SocketAddr, TcpStream},
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
     sync::LazyLock,
@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, bail};
 use serde_json::json;
 
-use crate::tools::SEAWEEDFS;
+use crate::tools::{SEAWEEDFS, free_ports};
 
 pub(super) const START_LIMIT: Duration = Duration::from_secs(120);
 
@@ -96,12 +96,4 @@ impl Seaweed {
         }
         Ok(Seaweed { address, process_id: line.trim().parse()?, _supervisor: supervisor })
     }
-}
-
-/// From below the range that the system hands out, so that no simulator or client takes one before
-/// SeaweedFS binds it. The process id keeps two test runs apart.
-fn free_ports(count: usize) -> anyhow::Result<Vec<u16>> {
-    let first = 20_000 + (std::process::id() % 1000) as u16 * 10;
-    let free = (first..32_000).filter(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
-    Some(free.take(count).collect::<Vec<_>>()).filter(|ports| ports.len() == count).context("too few free ports")
 }

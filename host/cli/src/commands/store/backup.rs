@@ -30,7 +30,8 @@ pub struct Backup {
 
 impl Backup {
     pub async fn run(self, config: &Config, out: &mut Out) -> anyhow::Result<Exit> {
-        let backup = select::mirror(config)?.backup(self.dir.clone(), self.wait.patience()).await?;
+        let mirror = super::with_indexes(config, select::mirror(config)?)?;
+        let backup = mirror.backup(self.dir.clone(), self.wait.patience()).await?;
         out.item(&backup, || {
             let (dir, size) = (self.dir.display(), text::size(backup.pack_bytes));
             format!("Backed up to {dir}: the rows up to change {}, and {size} of content.", backup.seq)

@@ -37,7 +37,7 @@ pub struct Erase {
 
 impl Erase {
     pub async fn run(self, config: &Config, out: &mut Out) -> anyhow::Result<Exit> {
-        let mirror = select::mirror(config)?;
+        let mirror = super::with_indexes(config, select::mirror(config)?)?;
         // First, since a URL no longer finds a record whose erasure has begun.
         if !self.dry_run && mirror.finish_erasing(self.wait.patience()).await? {
             say("note: finished an erasure that was cut short; the URLs of its records now name nothing");

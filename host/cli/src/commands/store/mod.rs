@@ -4,12 +4,16 @@ mod backup;
 mod check;
 mod erase;
 mod prune;
+#[cfg(feature = "search")]
+mod reindex;
 mod restore;
 
 use std::time::Duration;
 
 use tidegate_engine::upkeep::Patience;
 
+#[cfg(feature = "search")]
+use crate::searching::with_indexes;
 use crate::{config_file::ConfigFile, exit::Exit, output::Out};
 
 const AFTER_HELP: &str = "\
@@ -35,6 +39,8 @@ enum Command {
     Restore(restore::Restore),
     Prune(prune::Prune),
     Erase(erase::Erase),
+    #[cfg(feature = "search")]
+    Reindex(reindex::Reindex),
 }
 
 #[derive(clap::Args)]
@@ -50,6 +56,15 @@ impl Wait {
     }
 }
 
+/// A build without search has no index to reach into, and an erasure deletes the folder of one that it finds.
+#[cfg(not(feature = "search"))]
+fn with_indexes(
+    _: &tidegate_model::config::Config,
+    mirror: tidegate_engine::Mirror,
+) -> anyhow::Result<tidegate_engine::Mirror> {
+    Ok(mirror)
+}
+
 impl Store {
     pub async fn run(self, file: &ConfigFile, out: &mut Out) -> anyhow::Result<Exit> {
         let config = file.load()?;
@@ -59,6 +74,8 @@ impl Store {
             Command::Restore(command) => command.run(&config, out).await,
             Command::Prune(command) => command.run(&config, out).await,
             Command::Erase(command) => command.run(&config, out).await,
+            #[cfg(feature = "search")]
+            Command::Reindex(command) => command.run(&config, out).await,
         }
     }
 }

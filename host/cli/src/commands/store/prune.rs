@@ -42,6 +42,7 @@ fn days(text: &str) -> Result<Duration, &'static str> {
 impl Prune {
     pub async fn run(self, config: &Config, out: &mut Out) -> anyhow::Result<Exit> {
         let Some(mirror) = select::mirror_if_any(config)? else { return Ok(Exit::Done) };
+        let mirror = super::with_indexes(config, mirror)?;
         let options = PruneOptions { retention: self.retention_days.or(config.retention), dry_run: self.dry_run };
         if options.retention.is_none() {
             say("note: `retention_days` is not set, so all history stays");

@@ -1,5 +1,6 @@
 //! A message, as JSON and as MIME.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -23,6 +24,8 @@ pub struct Mail {
     pub to: Vec<User>,
     pub cc: Vec<User>,
     pub is_draft: bool,
+    /// Files by name.
+    pub attachments: Vec<(String, Vec<u8>)>,
     /// Served in place of generated MIME, whose bytes differ with each download.
     pub mime: Option<Content>,
 }
@@ -30,7 +33,22 @@ pub struct Mail {
 impl Mail {
     pub fn new(from: &User, to: &User, subject: &str, text: &str) -> Mail {
         let (subject, text, from, to) = (subject.to_owned(), text.to_owned(), from.clone(), vec![to.clone()]);
-        Mail { subject, text, from, sender: None, to, cc: Vec::new(), is_draft: false, mime: None }
+        Mail {
+            subject,
+            text,
+            from,
+            sender: None,
+            to,
+            cc: Vec::new(),
+            is_draft: false,
+            attachments: Vec::new(),
+            mime: None,
+        }
+    }
+
+    pub fn with_file(mut self, name: &str, bytes: Vec<u8>) -> Mail {
+        self.attachments.push((name.to_owned(), bytes));
+        self
     }
 }
 
@@ -56,18 +74,30 @@ impl Message {
 
     pub fn download(&mut self) -> Content {
         self.downloads += 1;
-        let Mail { subject, text, from, to, mime, .. } = &self.mail;
+        let Mail { subject, text, from, to, attachments, mime, .. } = &self.mail;
         mime.clone().unwrap_or_else(|| {
             let address = |user: &User| format!("{} <{}>", user.name, user.email);
             let (from, to) = (address(from), Vec::from_iter(to.iter().map(address)).join(", "));
             let (date, boundary) = (self.sent().strftime("%a, %d %b %Y %T +0000"), self.downloads);
+            let subtype = if attachments.is_empty() { "alternative" } else { "mixed" };
+            let files =
+                String::from_iter(attachments.iter().map(|file| format!("--_000_{boundary}_\r\n{}", part(file))));
             Content::from(format!(
                 "From: {from}\r\nTo: {to}\r\nSubject: {subject}\r\nDate: {date}\r\nMIME-Version: 1.0\r\n\
-                 Content-Type: multipart/alternative; boundary=\"_000_{boundary}_\"\r\n\r\n--_000_{boundary}_\r\n\
-                 Content-Type: text/plain; charset=\"utf-8\"\r\n\r\n{text}\r\n--_000_{boundary}_--\r\n"
+                 Content-Type: multipart/{subtype}; boundary=\"_000_{boundary}_\"\r\n\r\n--_000_{boundary}_\r\n\
+                 Content-Type: text/plain; charset=\"utf-8\"\r\n\r\n{text}\r\n{files}--_000_{boundary}_--\r\n"
             ))
         })
     }
+}
+
+fn part((name, bytes): &(String, Vec<u8>)) -> String {
+    let lines = String::from_iter(bytes.chunks(57).map(|line| STANDARD.encode(line) + "\r\n"));
+    format!(
+        "Content-Type: {}; name=\"{name}\"\r\nContent-Disposition: attachment; filename=\"{name}\"\r\n\
+         Content-Transfer-Encoding: base64\r\n\r\n{lines}",
+        mime_guess::from_path(name).first_or_octet_stream()
+    )
 }
 
 pub(super) fn web_link(id: &str) -> String {
@@ -101,7 +131,7 @@ pub(super) fn render(mailbox: &MailboxState, index: usize, is_immutable: bool) -
         "parentFolderId": message.folder.map(|folder| &mailbox.folders[folder].id),
         "internetMessageId": format!("<{}@mail.acme.example>", guid(&format!("{} {index}", mailbox.owner)).simple()),
         "conversationId": format!("AAQk{}=", guid(mail.subject.trim_start_matches("RE: ")).simple()),
-        "hasAttachments": false,
+        "hasAttachments": !mail.attachments.is_empty(),
         "isDraft": mail.is_draft,
         "isRead": message.is_read,
         "webLink": web_link(&id),

@@ -1,0 +1,228 @@
+//! Decides when the stage runs: all the time under `serve`, and else when a command needs it.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use tidegate_engine::{
+    CancellationToken,
+    indexing::{self, Report, Turn},
+    service::Service,
+    sinks::backoff,
+};
+use tidegate_model::lock;
+
+use crate::{Error, Progress, Result, Search, Shared, block_on};
+
+/// Held by the `serve` that runs the stage.
+const SERVICE_TURN: &str = "search-service";
+const POLL_EVERY: Duration = Duration::from_millis(25);
+/// Changes that come within this time of each other share a commit.
+const GATHER: Duration = Duration::from_millis(200);
+/// How often `serve` tries again the records whose text was unavailable.
+const RETRY_EVERY: Duration = Duration::from_mins(5);
+/// How long a command waits for `serve` to catch up.
+const WAIT_FOR_SERVICE: Duration = Duration::from_secs(10);
+/// Embedding gives way to new changes after this long.
+const EMBEDDING_SLICE: Duration = Duration::from_secs(5);
+/// Up to this many passages, reading a whole index for damage takes a command no time worth saving.
+const MAX_VERIFIED: u64 = 50_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Text,
+    TextAndVectors,
+}
+
+/// What one turn is to do.
+#[derive(Clone, Copy)]
+struct Work {
+    goal: Goal,
+    retries: bool,
+    /// Embedding stops when new changes wait.
+    is_following: bool,
+}
+
+enum Turned {
+    Done,
+    /// It made way for an erasure, or for new changes.
+    Paused,
+    /// The text is indexed, and this keeps some of it from being embedded.
+    EmbeddingFailed(String),
+}
+
+impl Shared {
+    fn work(self: &Arc<Shared>, _turn: Turn, work: Work, stop: &CancellationToken) -> Result<Turned> {
+        let semantic = self.enabled()?;
+        let (pause, data_dir) = (stop.child_token(), self.data_dir.clone());
+        let (_ends_watch, watched) = (pause.clone().drop_guard(), pause.clone());
+        tokio::spawn(pause.clone().run_until_cancelled_owned(async move {
+            while !indexing::is_turn_wanted(&data_dir) {
+                tokio::time::sleep(POLL_EVERY * 4).await;
+            }
+            watched.cancel();
+        }));
+
+        let outcome = self.index_text(&pause, work.retries).and_then(|()| {
+            let Some((semantic, snapshot)) =
+                semantic.as_ref().filter(|_| work.goal != Goal::Text).zip(self.index.read()?)
+            else {
+                return Ok(Turned::Done);
+            };
+            let (began, seq) = (Instant::now(), snapshot.position().seq);
+            let has_changes = || self.feed().is_ok_and(|reader| reader.last_seq().is_ok_and(|last| last > seq));
+            let has_other_work = || work.is_following && began.elapsed() > EMBEDDING_SLICE && has_changes();
+            match block_on(stop.run_until_cancelled(semantic.fill(&*snapshot, &self.progress, &pause, &has_other_work)))
+            {
+                None => Err(Error::Stopped),
+                Some(Ok(true)) => Ok(Turned::Done),
+                Some(Ok(false)) => Ok(Turned::Paused),
+                Some(Err(error)) => Ok(Turned::EmbeddingFailed(error.to_string())),
+            }
+        });
+        let outcome = match outcome {
+            Err(Error::Stopped) if stop.is_cancelled() => return Err(Error::Stopped),
+            Err(Error::Stopped) => Ok(Turned::Paused),
+            outcome => outcome,
+        };
+        let error = match &outcome {
+            Ok(Turned::EmbeddingFailed(error)) => Some(error.clone()),
+            Ok(_) if work.goal == Goal::Text && semantic.is_some() => {
+                Report::read(&self.data_dir).and_then(|it| it.error)
+            }
+            Ok(_) => None,
+            Err(error) => Some(error.to_string()),
+        };
+        let is_embedded = matches!(outcome, Ok(Turned::Done)) && work.goal != Goal::Text;
+        let reported = self.report(semantic.is_some() && !is_embedded, error);
+        outcome.and_then(|turned| reported.map(|()| turned))
+    }
+
+    /// Whether waiting for another process to reach `seq` is over: it is there, or it has failed.
+    fn has_reached(&self, seq: u64, goal: Goal) -> bool {
+        Report::read(&self.data_dir).is_some_and(|report| {
+            let is_embedded = !report.is_embedding || goal == Goal::Text || report.error.is_some();
+            report.seq >= seq && !report.is_listing && is_embedded
+        })
+    }
+}
+
+impl Search {
+    /// Indexes the changes that the feed has now, or waits for the process that is doing so. Returns a warning if
+    /// searches will lack something.
+    pub async fn catch_up(&self, goal: Goal, stop: CancellationToken) -> Result<Option<String>> {
+        self.blocking(move |shared| {
+            shared.enabled()?;
+            let (began, end) = (Instant::now(), shared.feed()?.last_seq()?);
+            let passages = |report: Report| report.connections.values().map(|counts| counts.passages).sum::<u64>();
+            let is_small = Report::read(&shared.data_dir).map_or(0, passages) <= MAX_VERIFIED;
+            shared.is_suspect.fetch_or(is_small, Ordering::Relaxed);
+            while !stop.is_cancelled() {
+                if let Some(turn) = indexing::take_turn(&shared.data_dir)? {
+                    match shared.work(turn, Work { goal, retries: true, is_following: false }, &stop)? {
+                        Turned::Done => return Ok(None),
+                        Turned::EmbeddingFailed(error) => {
+                            return Ok(Some(format!("some passages have no vector: {error}")));
+                        }
+                        Turned::Paused => {}
+                    }
+                } else if shared.has_reached(end, goal) && shared.index.read().is_ok_and(|index| index.is_some()) {
+                    return Ok(None);
+                } else if began.elapsed() > WAIT_FOR_SERVICE && Turn::take(&shared.data_dir, SERVICE_TURN)?.is_none() {
+                    return Ok(Some(
+                        "`serve` is still indexing, so some documents are missing; see `tidegate status`".into(),
+                    ));
+                }
+                std::thread::sleep(POLL_EVERY);
+            }
+            Err(Error::Stopped)
+        })
+        .await
+    }
+
+    /// Returns once the stage has indexed the changes that the feed has now.
+    pub async fn caught_up(&self) -> Result<()> {
+        let end = self.blocking(|shared| Ok(shared.feed()?.last_seq()?)).await?;
+        while !self
+            .blocking(move |shared| shared.enabled().map(|_| shared.has_reached(end, Goal::TextAndVectors)))
+            .await?
+        {
+            tokio::time::sleep(POLL_EVERY).await;
+        }
+        Ok(())
+    }
+
+    pub fn progress(&self) -> Progress {
+        *lock(&self.0.progress)
+    }
+
+    /// Runs the stage whenever the config turns it on, until the service stops.
+    pub async fn follow(self, service: Service) {
+        let mut configs = service.watch_config();
+        while !service.stop().is_cancelled() {
+            let config = configs.borrow_and_update().clone();
+            self.configure(&config);
+            let stop = service.stop().child_token();
+            let until_changed = async {
+                let changed = configs.wait_for(|new| (&new.search, &new.ca_file) != (&config.search, &config.ca_file));
+                stop.run_until_cancelled(async { changed.await.is_ok() }).await;
+                stop.cancel();
+            };
+            let run = async {
+                if config.search.enabled
+                    && let Some(_turn) = Turn::wait(&self.0.data_dir, SERVICE_TURN, &stop).await
+                {
+                    self.keep_up(&service, &stop).await;
+                }
+            };
+            tokio::join!(until_changed, run);
+        }
+    }
+
+    async fn keep_up(&self, service: &Service, stop: &CancellationToken) {
+        self.0.is_suspect.store(true, Ordering::Relaxed);
+        let (mut retry_at, mut failures) = (Instant::now(), 0);
+        // An embedder that is down is left alone until then, while text is still indexed.
+        let mut embed_at = Instant::now();
+        while !stop.is_cancelled() {
+            let goal = if Instant::now() >= embed_at { Goal::TextAndVectors } else { Goal::Text };
+            let (work, own_stop) =
+                (Work { goal, retries: Instant::now() >= retry_at, is_following: true }, stop.clone());
+            let turn = self.blocking(move |shared| {
+                let end = shared.feed()?.last_seq()?;
+                let Some(turn) = indexing::take_turn(&shared.data_dir)? else { return Ok((end, Turned::Paused)) };
+                Ok((end, shared.work(turn, work, &own_stop)?))
+            });
+            let (seen, error) = match turn.await {
+                Err(Error::Stopped) => return,
+                Err(error) => (u64::MAX, Some(error.to_string())),
+                Ok((end, Turned::EmbeddingFailed(error))) => (end, Some(error)),
+                Ok((end, Turned::Done)) => (end, None),
+                Ok((_, Turned::Paused)) => {
+                    tokio::time::sleep(GATHER).await;
+                    continue;
+                }
+            };
+            if work.retries {
+                retry_at = Instant::now() + RETRY_EVERY;
+            }
+            let is_waiting = error.is_some() || goal == Goal::Text;
+            if let Some(error) = error {
+                failures += 1;
+                embed_at = Instant::now() + backoff(failures);
+                tracing::warn!(retry_secs = backoff(failures).as_secs(), "indexing failed: {error}");
+            } else if !is_waiting {
+                failures = 0;
+            }
+            let pause = async {
+                tokio::select! {
+                    () = service.changed(seen) => tokio::time::sleep(GATHER).await,
+                    () = self.0.nudge.notified() => {}
+                    () = tokio::time::sleep_until(if is_waiting { embed_at } else { retry_at }.into()) => {}
+                }
+            };
+            stop.run_until_cancelled(pause).await;
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Adds and removes records.
+
+use std::{fs, path::Path};
+
+use serde::Serialize;
+use tantivy::{
+    Index, IndexWriter, TantivyDocument, Term,
+    directory::MmapDirectory,
+    indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy, UserOperation},
+};
+use tidegate_model::id::{RecordId, digest};
+
+use super::{ANALYZER, FIELDS, Payload, failed, format};
+use crate::{
+    Result,
+    error::At,
+    index::{Document, Position, Stored, Writer},
+    vectors::Key,
+    words,
+};
+
+/// Past this, what was added is written out as a segment.
+const BUFFER_BYTES: usize = 64 << 20;
+/// Every passage repeats the end of its path.
+const MAX_PATH_BYTES: usize = 300;
+/// A segment is rewritten once this share of it is deleted.
+const MAX_DELETED: f32 = 0.3;
+
+/// It is `None` only while it is dropped.
+pub struct EmbeddedWriter(Option<IndexWriter>);
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec(value).expect("it is plain data")
+}
+
+impl EmbeddedWriter {
+    pub fn open(folder: &Path) -> Result<EmbeddedWriter> {
+        fs::create_dir_all(folder).at(folder)?;
+        let index = Index::open_or_create(MmapDirectory::open(folder).map_err(failed)?, FIELDS.schema.clone())?;
+        index.tokenizers().register(ANALYZER, words::analyzer());
+        let options = IndexWriterOptions::builder().memory_budget_per_thread(BUFFER_BYTES);
+        let writer = index.writer_with_options(options.num_worker_threads(1).num_merge_threads(1).build())?;
+        let mut policy = LogMergePolicy::default();
+        policy.set_del_docs_ratio_before_merge(MAX_DELETED);
+        // By default all small segments are one layer, so a trickle of changes would rewrite it again and again.
+        policy.set_min_layer_size(200);
+        writer.set_merge_policy(Box::new(policy));
+        Ok(EmbeddedWriter(Some(writer)))
+    }
+
+    fn writer(&mut self) -> &mut IndexWriter {
+        self.0.as_mut().expect("it is not being dropped")
+    }
+
+    /// A delete only marks a passage. Its text and terms go when its segment is rewritten.
+    pub fn erase(mut self, ids: &[RecordId], position: Position) -> Result<()> {
+        self.writer().set_merge_policy(Box::new(NoMergePolicy));
+        ids.iter().for_each(|id| self.remove(*id));
+        self.commit(position)?;
+        for segment in self.writer().index().searchable_segment_metas()?.iter().filter(|it| it.has_deletes()) {
+            self.writer().merge(&[segment.id()]).wait()?;
+        }
+        Ok(())
+    }
+}
+
+impl Writer for EmbeddedWriter {
+    fn put(&mut self, Document { id, version, hash, group, path, texts, chunks }: Document) -> Result<()> {
+        let path = &path[path.ceil_char_boundary(path.len().saturating_sub(MAX_PATH_BYTES))..];
+        let mut passages = Vec::with_capacity(chunks.len());
+        for chunk in chunks {
+            let mut passage = TantivyDocument::new();
+            passage.add_bytes(FIELDS.record, id.0.as_bytes());
+            passage.add_text(FIELDS.name, path);
+            chunk.title.iter().chain(&chunk.attachment).for_each(|name| passage.add_text(FIELDS.name, name));
+            chunk.heading.iter().chain([&chunk.text]).for_each(|text| passage.add_text(FIELDS.body, text));
+            passage.add_u64(FIELDS.vector, chunk.embedded().map_or(0, |text| Key::of(&text).0));
+            passage.add_bytes(FIELDS.stored, &encode(&Stored { version, hash, chunk }));
+            passages.push(passage);
+        }
+        let (length, (high, low)) = (passages.len() as u64, id.0.as_u64_pair());
+        let (first, group) = (&mut passages[0], rmp_serde::to_vec_named(&group).expect("it is plain data"));
+        first.add_u64(FIELDS.id[0], high);
+        first.add_u64(FIELDS.id[1], low);
+        first.add_u64(FIELDS.length, length);
+        first.add_u64(FIELDS.group_digest, digest(&[&group]) as u64);
+        first.add_bytes(FIELDS.group, &group);
+        texts.iter().for_each(|key| first.add_bytes(FIELDS.texts, &key.0.to_be_bytes()));
+        self.remove(id);
+        self.writer().run(passages.into_iter().map(UserOperation::Add))?;
+        Ok(())
+    }
+
+    fn remove(&mut self, id: RecordId) {
+        self.writer().delete_term(Term::from_field_bytes(FIELDS.record, id.0.as_bytes()));
+    }
+
+    fn commit(&mut self, position: Position) -> Result<()> {
+        let mut commit = self.writer().prepare_commit()?;
+        commit.set_payload(&serde_json::to_string(&Payload { format: format(), position }).map_err(failed)?);
+        commit.commit()?;
+        Ok(())
+    }
+}
+
+impl Drop for EmbeddedWriter {
+    /// A merge must not outlive the turn.
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.0.take().map(IndexWriter::wait_merging_threads) {
+            tracing::warn!("parts of the search index could not be merged: {error}");
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Searches an index that is filled directly, beside a real mirror.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use tidegate_engine::{At, Gateway, Receipt, Sandbox, Submission};
+use tidegate_model::{
+    Principal,
+    access::{Access, Grant, Inheritance, Rule},
+    config::Draft,
+    contract::SourceMeta,
+    effective::Effective,
+    id::{ConnectionId, ContentHash, Namespace, RecordId},
+};
+use tidegate_sim::openai::{self, OpenAi};
+
+use super::*;
+use crate::{
+    chunk::Chunk,
+    index::{Document, Group, Position},
+    query::Query,
+    vectors::Key,
+};
+
+fn email(name: &str) -> Principal {
+    Principal::Email(format!("{name}@acme.example"))
+}
+
+fn document(id: RecordId, reader: &str, passages: &[String]) -> Document {
+    let access = Effective::any_of(&[email(reader)]);
+    Document {
+        id,
+        version: 1,
+        hash: ContentHash(blake3::hash(b"")),
+        group: Group { tenant: "default".into(), connection: ConnectionId(0), access, no_text: None },
+        path: String::new(),
+        texts: Vec::new(),
+        chunks: passages.iter().map(|text| Chunk { text: text.clone(), ..Chunk::default() }).collect(),
+    }
+}
+
+fn numbered(number: usize) -> RecordId {
+    RecordId(uuid::Uuid::from_u128(number as u128 + 1))
+}
+
+async fn upload_for_ida(mirror: &Mirror, number: usize) -> Record {
+    let rule = Rule {
+        parent: Inheritance::Replace,
+        all_of: vec![vec![Grant { to: email("ida"), expires_at: None }]],
+        deny: Vec::new(),
+        unmapped: 0,
+    };
+    let submission = Submission {
+        namespace: Namespace { connector: "crm".into(), tenant: "default".into() },
+        meta: SourceMeta { external_id: number.to_string(), name: "a.txt".into(), ..SourceMeta::default() },
+        media_type: None,
+        access: Access::Rule(rule),
+        content: "".into(),
+    };
+    let Ok(Receipt::Stored { id, .. }) = Gateway::new(mirror.clone()).ingest(submission).await else { panic!() };
+    mirror.reader(&[]).unwrap().record(id, At::Now).unwrap().unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_person_who_may_read_10_of_100_000_matching_documents_gets_those_10() {
+    const DIMENSIONS: usize = 8;
+    let (folder, api) = (tempfile::tempdir().unwrap(), OpenAi::start());
+    std::fs::write(folder.path().join(openai::KEY_VARIABLE), openai::key()).unwrap();
+    let text = format!("{}dimensions = {DIMENSIONS}", api.config(openai::SMALL).replace("key_env", "key_file"));
+    let config = Draft::parse(&text, folder.path()).finish().unwrap();
+    let (mirror, extractor) =
+        (Mirror::open(&config.data_dir).unwrap(), Extractor::new(Sandbox::new(folder.path()).unwrap(), &[]));
+    let search = Search::new(mirror.clone(), extractor, &config, folder.path().into());
+
+    // Every other document matches better than hers, by its words and by its vector.
+    let (mut writer, mut hers, mut vectors) = (search.0.index.write().unwrap(), BTreeSet::new(), Vec::new());
+    let (nearest, mut connection) = (openai::vector(openai::SMALL, "agreement", DIMENSIONS), ConnectionId(0));
+    for number in 0..100_000 {
+        let (id, reader, text, vector) = if number % 10_000 == 0 {
+            let record = upload_for_ida(&mirror, number).await;
+            connection = record.connection_id;
+            hers.insert(record.id);
+            (record.id, "ida", format!("contract {number} of lesser note"), nearest.iter().map(|it| -it).collect())
+        } else {
+            (numbered(number), "mei", format!("contract {number}"), nearest.clone())
+        };
+        vectors.push((Key::of(&text), vector));
+        let mut document = document(id, reader, &[text]);
+        document.group.connection = connection;
+        writer.put(document).unwrap();
+    }
+    writer.commit(Position::default()).unwrap();
+    let semantic = search.0.enabled().unwrap().unwrap();
+    semantic.index("default").put(semantic.embedder.prepare().await.unwrap(), vectors).await.unwrap();
+
+    let by_words = Draft::parse("", folder.path()).finish().unwrap();
+    for (config, query) in [(&config, "agreement"), (&config, "contract"), (&by_words, "contract")] {
+        search.configure(config);
+        let request = Request { query: query.into(), tenant: "default".into(), who: Some(email("ida")), ranks: 0..10 };
+        let (mirror, rounds) = (mirror.clone(), Arc::new(AtomicUsize::new(0)));
+        let counted = rounds.clone();
+        let reader = move || mirror.reader(&[]).inspect(|_| _ = counted.fetch_add(1, Ordering::Relaxed));
+        let found = search.find(request, reader).await.unwrap();
+        assert_eq!(BTreeSet::from_iter(found.hits.iter().map(|hit| hit.passage.id)), hers, "{query}");
+        assert_eq!((found.has_more, found.is_hybrid), (false, config.search.embeddings.is_some()));
+        assert_eq!(rounds.load(Ordering::Relaxed), 1, "the index itself must filter");
+    }
+}
+
+/// What Ida gets from an index of these records, which is committed after each step.
+fn answer(records: &[(usize, bool, Vec<String>)], step: usize, query: &str) -> Vec<(RecordId, u32, f32)> {
+    let folder = tempfile::tempdir().unwrap();
+    let index = EmbeddedIndex::new(folder.path());
+    let mut writer = index.write().unwrap();
+    for records in records.chunks(step) {
+        for (number, is_hers, passages) in records {
+            writer.put(document(numbered(*number), if *is_hers { "ida" } else { "mei" }, passages)).unwrap();
+        }
+        writer.commit(Position::default()).unwrap();
+    }
+    drop(writer);
+    let (Some(snapshot), query) = (index.read().unwrap(), Query::parse(query).unwrap()) else { return Vec::new() };
+    let mut admits = |group: &Group| Ok(group.access == Effective::any_of(&[email("ida")]));
+    let best = snapshot.select(&query, &mut admits, &HashSet::new()).unwrap().best(8).unwrap();
+    best.into_iter().map(|it| (it.place.record, it.place.index, it.score)).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn scores_and_order_are_those_of_an_index_with_nothing_else_in_it(
+        history in prop::collection::vec((0..20usize, any::<bool>(), prop::collection::vec("([p-t] ){1,8}", 1..6)), 30),
+        query in "[p-t] [p-t]( \"[p-t] [p-t]\"| -u| -[p-t]-[p-t])?",
+    ) {
+        let newest = std::collections::BTreeMap::from_iter(history.iter().map(|record| (record.0, record.clone())));
+        let hers = Vec::from_iter(newest.into_values().filter(|(_, is_hers, _)| *is_hers));
+        let alone = answer(&hers, usize::MAX, &query);
+        prop_assert!(!alone.is_empty());
+        prop_assert_eq!(answer(&history, 10, &query), alone);
+    }
+}
+
+#[test]
+fn a_rare_word_counts_for_more_than_a_common_one() {
+    let texts = ["fee", "fee", "fee", "penalty", "fee penalty", "other"];
+    let records = Vec::from_iter(texts.iter().enumerate().map(|(number, text)| (number, true, vec![text.to_string()])));
+    let order = Vec::from_iter(answer(&records, 4, "fee penalty").into_iter().map(|(id, ..)| id));
+    assert_eq!(order, [4, 3, 0, 1, 2].map(numbered));
+}

@@ -1,0 +1,171 @@
+//! Each distinct passage's vector, under the hash of its text: an index, and so also the cache of vectors.
+//!
+//! It knows nothing of permissions. The caller names the passages that a person may read.
+
+mod embedded;
+mod pgvector;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::HashMap,
+    fs::DirBuilder,
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures_util::future::BoxFuture;
+use tidegate_egress::SetupError;
+use tidegate_model::config::{Embeddings, MAX_DIMENSIONS};
+
+use crate::embed::{EmbedError, Embedder, ModelId, Query, Refused, first_word};
+
+/// Each step of [`fill`] is stored before the next is embedded, so this is the most that a kill wastes.
+const PASSAGES_PER_STEP: usize = 1024;
+
+/// A passage's text, hashed. Two of ten million share a key once in 400,000 such mirrors, and then only rank alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(pub u64);
+
+impl Key {
+    /// Those below it mark a slot of the embedded index as unused.
+    const FIRST: Key = Key(2);
+
+    pub fn of(text: &str) -> Key {
+        Key(first_word(blake3::hash(text.as_bytes()))).max(Key::FIRST)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Neighbour {
+    pub key: Key,
+    /// The inner product with the query, which for most models is the cosine.
+    pub similarity: f32,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum VectorError {
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    #[error("cannot use the vectors in {}: {cause}; check the disk, or delete that folder to embed again", path.display())]
+    Files { path: PathBuf, cause: io::Error },
+    #[error("pgvector: {0}")]
+    Postgres(String),
+    #[error(
+        "the index holds vectors of {held} dimensions, and the model now gives {given}; if the endpoint serves another \
+         model, put its name in `model`"
+    )]
+    Dimensions { held: usize, given: usize },
+    #[error("a vector must be 1 to {MAX_DIMENSIONS} finite numbers, under a key from `Key::of`")]
+    Malformed,
+}
+
+pub type Pending<'a, T> = BoxFuture<'a, Result<T, VectorError>>;
+
+/// One tenant's vectors. Any number of processes may read and write at once, and a change is durable when it returns.
+pub trait VectorIndex: Send + Sync {
+    /// Those of `keys` that have no vector, once each and in their order.
+    fn missing(&self, model: ModelId, keys: Vec<Key>) -> Pending<'_, Vec<Key>>;
+
+    /// A key that has a vector keeps it.
+    fn put(&self, model: ModelId, vectors: Vec<(Key, Vec<f32>)>) -> Pending<'_, ()>;
+
+    /// Exactly the best `k` of `allowed`, best first, and equals by key. `allowed` may repeat a key.
+    fn nearest<'a>(&'a self, query: &'a Query, allowed: Vec<Key>, k: usize) -> Pending<'a, Vec<Neighbour>>;
+
+    /// Removes every other vector, of every model, and counts them.
+    fn retain(&self, live: Vec<Key>) -> Pending<'_, u64>;
+
+    fn drop_other_models(&self, model: ModelId) -> Pending<'_, ()>;
+
+    /// Leaves no byte of a removed vector in the index's files.
+    fn scrub(&self) -> Pending<'_, ()>;
+}
+
+/// The index that the config asks for. Nothing is read yet.
+///
+/// All tenants' embedded vectors share `folder`, which may be deleted. What names the tables in PostgreSQL must outlive
+/// it, or erasing would not find them, and so is kept in `data_dir`.
+pub fn open(
+    config: &Embeddings,
+    ca_file: Option<&Path>,
+    data_dir: &Path,
+    folder: &Path,
+    tenant: &str,
+) -> Arc<dyn VectorIndex> {
+    match &config.pgvector {
+        Some(url) => Arc::new(pgvector::Pgvector::new(url, ca_file, data_dir, tenant)),
+        None => embedded(folder, tenant),
+    }
+}
+
+pub fn embedded(folder: &Path, tenant: &str) -> Arc<dyn VectorIndex> {
+    // Hashed, since a file system may not tell two names apart by case.
+    Arc::new(embedded::Embedded::new(folder.join(format!("{:016x}", Key::of(tenant).0))))
+}
+
+#[derive(Debug, Default)]
+pub struct Filled {
+    pub embedded: u64,
+    pub refused: Vec<(Key, Refused)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FillError {
+    #[error(transparent)]
+    Embed(#[from] EmbedError),
+    #[error(transparent)]
+    Index(#[from] VectorError),
+}
+
+/// Embeds and stores those of `passages` that have no vector.
+pub async fn fill(index: &dyn VectorIndex, embedder: &Embedder, passages: Vec<String>) -> Result<Filled, FillError> {
+    let model = embedder.prepare().await?;
+    let keys = Vec::from_iter(passages.iter().map(|text| Key::of(text)));
+    let mut texts: HashMap<Key, String> = keys.iter().copied().zip(passages).collect();
+    let mut filled = Filled::default();
+    for keys in index.missing(model, keys).await?.chunks(PASSAGES_PER_STEP) {
+        let step = Vec::from_iter(keys.iter().map(|key| texts.remove(key).expect("each key comes once")));
+        let mut vectors = Vec::new();
+        for (&key, vector) in keys.iter().zip(embedder.embed_passages(&step).await?) {
+            match vector {
+                Ok(vector) => vectors.push((key, vector)),
+                Err(refused) => filled.refused.push((key, refused)),
+            }
+        }
+        filled.embedded += vectors.len() as u64;
+        index.put(model, vectors).await?;
+    }
+    Ok(filled)
+}
+
+type KeySet = std::collections::HashSet<Key, foldhash::fast::RandomState>;
+
+/// `held` is the number of dimensions in the index.
+fn check(vector: &[f32], held: usize) -> Result<(), VectorError> {
+    if !(1..=MAX_DIMENSIONS as usize).contains(&vector.len()) || !vector.iter().all(|value| value.is_finite()) {
+        Err(VectorError::Malformed)
+    } else if vector.len() != held {
+        Err(VectorError::Dimensions { held, given: vector.len() })
+    } else {
+        Ok(())
+    }
+}
+
+/// The dimensions that all of them have, if there are any.
+fn dimensions_of(vectors: &[(Key, Vec<f32>)]) -> Result<Option<usize>, VectorError> {
+    for (key, vector) in vectors {
+        check(vector, vectors[0].1.len())?;
+        if *key < Key::FIRST {
+            return Err(VectorError::Malformed);
+        }
+    }
+    Ok(vectors.first().map(|(_, vector)| vector.len()))
+}
+
+/// A vector gives away much of its text.
+fn create_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}

@@ -1,0 +1,195 @@
+//! The index in PostgreSQL: a table for each mirror, tenant and model.
+//!
+//! It has no approximate index, which under a narrow filter would return too few.
+
+mod connect;
+mod tls;
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use connect::{Pool, describe};
+use pgvector::Vector;
+use tidegate_model::config::SecretRef;
+use tokio_postgres::Client;
+
+use super::{Key, KeySet, Neighbour, Pending, VectorError, VectorIndex, check, create_private_folder, dimensions_of};
+use crate::embed::{ModelId, Query};
+
+/// Holds a random name for this mirror, so that two mirrors in one database leave each other's vectors alone.
+const OWNER_FILE: &str = "pgvector-owner";
+
+pub(super) struct Pgvector {
+    pool: Pool,
+    folder: PathBuf,
+    tenant: String,
+}
+
+impl From<tokio_postgres::Error> for VectorError {
+    fn from(error: tokio_postgres::Error) -> VectorError {
+        VectorError::Postgres(describe(&error))
+    }
+}
+
+impl Pgvector {
+    pub fn new(url: &SecretRef, ca_file: Option<&Path>, folder: &Path, tenant: &str) -> Pgvector {
+        Pgvector { pool: Pool::new(url, ca_file), folder: folder.to_owned(), tenant: tenant.to_owned() }
+    }
+
+    /// What the names of this tenant's tables start with. It needs no quoting.
+    fn prefix(&self) -> Result<String, VectorError> {
+        let owner = owner(&self.folder).map_err(|cause| VectorError::Files { path: self.folder.clone(), cause })?;
+        Ok(format!("tidegate_{:016x}_", Key::of(&format!("{}:{}", owner.trim(), self.tenant)).0))
+    }
+
+    fn table(&self, model: ModelId) -> Result<String, VectorError> {
+        Ok(format!("{}{model}", self.prefix()?))
+    }
+
+    async fn tables(&self, client: &Client) -> Result<Vec<String>, VectorError> {
+        let statement = "SELECT relname::text FROM pg_class \
+                         WHERE relkind = 'r' AND pg_table_is_visible(oid) AND relname::text ~ $1";
+        let rows = client.query(statement, &[&format!("^{}[0-9a-f]{{16}}$", self.prefix()?)]).await?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+}
+
+impl VectorIndex for Pgvector {
+    fn missing(&self, model: ModelId, mut keys: Vec<Key>) -> Pending<'_, Vec<Key>> {
+        Box::pin(async move {
+            let (client, table, mut seen) = (self.pool.take().await?, self.table(model)?, KeySet::default());
+            if dimensions(&client, &table).await?.is_some() {
+                let statement = format!("SELECT key FROM {table} WHERE key = ANY($1)");
+                let rows = client.query(&statement, &[&signed(&keys)]).await?;
+                seen.extend(rows.iter().map(|row| Key(row.get::<_, i64>(0).cast_unsigned())));
+            }
+            client.give_back();
+            keys.retain(|key| seen.insert(*key));
+            Ok(keys)
+        })
+    }
+
+    fn put(&self, model: ModelId, mut vectors: Vec<(Key, Vec<f32>)>) -> Pending<'_, ()> {
+        Box::pin(async move {
+            let Some(given) = dimensions_of(&vectors)? else { return Ok(()) };
+            let (client, table) = (self.pool.take().await?, self.table(model)?);
+            match dimensions(&client, &table).await? {
+                Some(held) => check(&vectors[0].1, held)?,
+                None => create(&client, &table, given).await?,
+            }
+            // In one order, two writers cannot deadlock.
+            vectors.sort_by_key(|(key, _)| *key);
+            let (keys, vectors): (Vec<_>, Vec<_>) =
+                vectors.into_iter().map(|(key, it)| (key, Vector::from(it))).unzip();
+            let statement =
+                format!("INSERT INTO {table} SELECT * FROM unnest($1::bigint[], $2::vector[]) ON CONFLICT DO NOTHING");
+            client.execute(&statement, &[&signed(&keys), &vectors]).await?;
+            client.give_back();
+            Ok(())
+        })
+    }
+
+    fn nearest<'a>(&'a self, query: &'a Query, allowed: Vec<Key>, k: usize) -> Pending<'a, Vec<Neighbour>> {
+        Box::pin(connect::within_limit(async move {
+            let (client, table, mut rows) = (self.pool.take().await?, self.table(query.model)?, Vec::new());
+            if let Some(held) = dimensions(&client, &table).await? {
+                check(&query.vector, held)?;
+                // Sorting by the function, not the operator, stays exact even if somebody adds an index.
+                let statement = format!(
+                    "SELECT key, inner_product(embedding, $1)::real FROM {table} \
+                     WHERE key IN (SELECT unnest($2::bigint[])) ORDER BY 2 DESC, key < 0, key LIMIT $3"
+                );
+                let (vector, limit) = (Vector::from(query.vector.clone()), i64::try_from(k).unwrap_or(i64::MAX));
+                rows = client.query(&statement, &[&vector, &signed(&allowed), &limit]).await?;
+            }
+            client.give_back();
+            let key = |row: &tokio_postgres::Row| Key(row.get::<_, i64>(0).cast_unsigned());
+            Ok(rows.iter().map(|row| Neighbour { key: key(row), similarity: row.get(1) }).collect())
+        }))
+    }
+
+    fn retain(&self, live: Vec<Key>) -> Pending<'_, u64> {
+        Box::pin(async move {
+            let (client, live, mut removed) = (self.pool.take().await?, signed(&live), 0);
+            for table in self.tables(&client).await? {
+                let statement = format!(
+                    "DELETE FROM {table} WHERE NOT EXISTS (SELECT FROM unnest($1::bigint[]) AS live WHERE live = key)"
+                );
+                removed += client.execute(&statement, &[&live]).await?;
+                if live.is_empty() {
+                    drop_table(&client, &table).await?;
+                }
+            }
+            client.give_back();
+            Ok(removed)
+        })
+    }
+
+    fn drop_other_models(&self, model: ModelId) -> Pending<'_, ()> {
+        Box::pin(async move {
+            let (client, kept) = (self.pool.take().await?, self.table(model)?);
+            for table in self.tables(&client).await? {
+                if table != kept {
+                    drop_table(&client, &table).await?;
+                }
+            }
+            client.give_back();
+            Ok(())
+        })
+    }
+
+    fn scrub(&self) -> Pending<'_, ()> {
+        Box::pin(async move {
+            let client = self.pool.take().await?;
+            for table in self.tables(&client).await? {
+                client.batch_execute(&format!("VACUUM FULL {table}")).await?;
+            }
+            client.give_back();
+            Ok(())
+        })
+    }
+}
+
+fn signed(keys: &[Key]) -> Vec<i64> {
+    keys.iter().map(|key| key.0.cast_signed()).collect()
+}
+
+/// `None` if there is no such table.
+async fn dimensions(client: &Client, table: &str) -> Result<Option<usize>, VectorError> {
+    let statement = "SELECT atttypmod FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'embedding'";
+    Ok(client.query_opt(statement, &[&table]).await?.map(|row| row.get::<_, i32>(0) as usize))
+}
+
+async fn create(client: &Client, table: &str, dimensions: usize) -> Result<(), VectorError> {
+    // One transaction. Without the lock, two that find something absent both create it, and one fails.
+    let statements = format!(
+        "SELECT pg_advisory_xact_lock(hashtext('tidegate vectors')); CREATE EXTENSION IF NOT EXISTS vector; \
+         CREATE TABLE IF NOT EXISTS {table} (key bigint PRIMARY KEY, embedding vector({dimensions}) NOT NULL)"
+    );
+    client.batch_execute(&statements).await.map_err(|error| {
+        let remedy = "have an administrator run CREATE EXTENSION vector, and let this user create tables";
+        VectorError::Postgres(format!("{}; {remedy}", describe(&error)))
+    })
+}
+
+async fn drop_table(client: &Client, table: &str) -> Result<(), VectorError> {
+    Ok(client.batch_execute(&format!("DROP TABLE IF EXISTS {table}")).await?)
+}
+
+fn owner(folder: &Path) -> io::Result<String> {
+    let path = folder.join(OWNER_FILE);
+    if !path.try_exists()? {
+        create_private_folder(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{}", uuid::Uuid::new_v4())?;
+        file.as_file().sync_all()?;
+        match file.persist_noclobber(&path) {
+            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => return Err(lost.error),
+            _ => fs::File::open(folder)?.sync_all()?,
+        }
+    }
+    fs::read_to_string(path)
+}

@@ -1,0 +1,108 @@
+//! rustls for the PostgreSQL client, trusting what the HTTP client trusts.
+
+use std::{
+    io,
+    path::Path,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use futures_util::future::BoxFuture;
+use rustls_platform_verifier::Verifier;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio_postgres::{
+    Socket,
+    tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream},
+};
+use tokio_rustls::{
+    TlsConnector, client,
+    rustls::{
+        self, ClientConfig,
+        pki_types::{CertificateDer, ServerName, pem::PemObject},
+    },
+};
+
+use super::VectorError;
+
+#[derive(Clone)]
+pub(super) struct Tls {
+    connector: TlsConnector,
+    host: String,
+}
+
+pub(super) struct Stream(client::TlsStream<Socket>);
+
+impl Tls {
+    pub fn new(ca_file: Option<&Path>) -> Result<Tls, VectorError> {
+        let pem = ca_file.map(tidegate_egress::read_small_file).transpose()?.unwrap_or_default();
+        let config = client_config(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten()).map_err(|cause| {
+            VectorError::Postgres(format!(
+                "cannot set up TLS: {cause}; check the system's CA certificates and `ca_file`"
+            ))
+        })?;
+        Ok(Tls { connector: Arc::new(config).into(), host: String::new() })
+    }
+}
+
+fn client_config(extra_roots: impl Iterator<Item = CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let verifier = Arc::new(Verifier::new_with_extra_roots(extra_roots, provider.clone())?);
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let mut config = builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
+    Ok(config)
+}
+
+impl MakeTlsConnect<Socket> for Tls {
+    type Stream = Stream;
+    type TlsConnect = Tls;
+    type Error = io::Error;
+
+    fn make_tls_connect(&mut self, host: &str) -> io::Result<Tls> {
+        Ok(Tls { host: host.to_owned(), ..self.clone() })
+    }
+}
+
+impl TlsConnect<Socket> for Tls {
+    type Stream = Stream;
+    type Error = io::Error;
+    type Future = BoxFuture<'static, io::Result<Stream>>;
+
+    fn connect(self, socket: Socket) -> Self::Future {
+        Box::pin(async move {
+            let name = ServerName::try_from(self.host).map_err(io::Error::other)?;
+            self.connector.connect(name, socket).await.map(Stream)
+        })
+    }
+}
+
+impl TlsStream for Stream {
+    fn channel_binding(&self) -> ChannelBinding {
+        ChannelBinding::none()
+    }
+}
+
+impl AsyncRead for Stream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(context)
+    }
+}
