@@ -8,9 +8,10 @@ use std::{
 use anyhow::ensure;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
+use tidegate_sim::openai::{OpenAi, SMALL};
 
 use crate::{
-    contender::disk_bytes,
+    contender::{configure, disk_bytes},
     installation::{DATA, Installation, Server, answer, block_on},
 };
 
@@ -46,6 +47,7 @@ pub fn bench(program: &Path, sizes: &[u32]) -> anyhow::Result<()> {
             if is_on {
                 folder = disk_bytes(&installation.path(DATA).join("search"))? as f64 / 1e6;
                 searches.push(corpus.search_by_command(&installation)?);
+                searches.push(corpus.search_with_vectors(&installation)?);
             }
             println!("| {chunks} | {} | {cells} | {folder:.0} |", if is_on { "on" } else { "off" });
         }
@@ -127,19 +129,48 @@ impl Corpus {
             ("Four words", [3, 30, 300, 3000].map(|rank| &*words[rank]).join("+")),
             ("A phrase of common words", format!("%22{}+{}%22", words[2], words[5])),
         ] {
-            let mut times = ASKERS.map(|_| Vec::new());
-            for _ in 0..REPEATS {
-                for (asker, times) in ASKERS.iter().zip(&mut times) {
-                    let who = asker.map(|name| format!("&as={}", address(name))).unwrap_or_default();
-                    let sent = Instant::now();
-                    let found = answer(server.get(&format!("/v1/search?q={query}{who}"))).await?;
-                    times.push(sent.elapsed());
-                    self.check(found["items"].as_array().map_or(&[], Vec::as_slice), *asker, query == words[0])?;
-                }
-            }
-            rows.push(self.row(title, times.map(|mut times| *times.select_nth_unstable(REPEATS / 2).1)));
+            rows.push(self.row(title, self.time(server, &query, "text").await?));
         }
         Ok(rows)
+    }
+
+    /// The median for each asker.
+    async fn time(&self, server: &Server, query: &str, mode: &str) -> anyhow::Result<[Duration; ASKERS.len()]> {
+        let mut times = ASKERS.map(|_| Vec::new());
+        for _ in 0..REPEATS {
+            for (asker, times) in ASKERS.iter().zip(&mut times) {
+                let who = asker.map(|name| format!("&as={}", address(name))).unwrap_or_default();
+                let sent = Instant::now();
+                let found = answer(server.get(&format!("/v1/search?q={query}{who}"))).await?;
+                times.push(sent.elapsed());
+                let hits = found["items"].as_array().map_or(&[][..], Vec::as_slice);
+                ensure!(found["mode"] == mode && (mode == "text" || hits.len() == RESULTS), "a wrong answer: {found}");
+                self.check(hits, *asker, query == self.words[0])?;
+            }
+        }
+        Ok(times.map(|mut times| *times.select_nth_unstable(REPEATS / 2).1))
+    }
+
+    /// Turns embeddings on, from the simulated endpoint, and waits until every chunk has its vector.
+    fn search_with_vectors(&self, installation: &Installation) -> anyhow::Result<String> {
+        let api = OpenAi::start();
+        configure(&installation.path(""), &format!("{}dimensions = 384\nbatch_size = 64\n", api.config(SMALL)))?;
+        let (server, start, mut embedded) = (installation.serve()?, Instant::now(), 0);
+        block_on(async {
+            loop {
+                let search = answer(server.get("/v1/connections/upload:gateway")).await?["search"].take();
+                ensure!(search["error"].is_null(), "embedding failed: {search}");
+                embedded += api.take_embedded().len();
+                if embedded >= self.documents * CHUNKS_EACH && search["embedding"] == false {
+                    break;
+                }
+                ensure!(start.elapsed() < Duration::from_mins(30), "only {embedded} chunks were embedded: {search}");
+                tokio::time::sleep(Duration::from_millis(250)).await;
+            }
+            ensure!(embedded == self.documents * CHUNKS_EACH, "{embedded} chunks were embedded, so some twice");
+            let title = format!("Two words, hybrid (embedded in {:.0} s)", start.elapsed().as_secs_f64());
+            Ok(self.row(&title, self.time(&server, &format!("{}+{}", self.words[3], self.words[300]), "hybrid").await?))
+        })
     }
 
     /// A new process each time, which opens the index.
