@@ -103,7 +103,7 @@ fn the_commands_that_the_demo_suggests_work_as_printed() {
     mirror.command(&["demo", "--dir", "."]).exits(2).says("files of its own");
     let printed = mirror.command(&["demo", "--dir", "Ida's demo"]).exits(0).stdout;
     let commands: Vec<_> = printed.lines().filter(|line| line.contains(" --config ")).collect();
-    assert_eq!(commands.len(), 7, "{printed}");
+    assert_eq!(commands.len(), 8, "{printed}");
     for command in commands {
         let output = Command::new("sh").args(["-c", command]).output().unwrap();
         assert!(output.status.success() && !output.stdout.is_empty(), "{command}: {output:?}");

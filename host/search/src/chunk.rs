@@ -10,6 +10,8 @@ use crate::Text;
 const MAX_CHARS: usize = 1000;
 /// Every chunk repeats its title and headings. A longer heading is taken for text, and a longer title is cut.
 const MAX_LABEL_BYTES: usize = 200;
+/// Past this many in one record, small chunks are joined, since each costs far more than its text.
+const MAX_FINE_CHUNKS: usize = 20_000;
 /// The splitter is given this much at a time, so that its cost stays linear.
 const WINDOW_BYTES: usize = 32 << 10;
 
@@ -101,12 +103,10 @@ impl<'a> Cutter<'a> {
         if body.len() <= MAX_CHARS {
             return self.push(body.trim().into());
         }
-        let (lines, mut start) = (Vec::from_iter(body.split_inclusive('\n')), 0);
-        for block in lines.chunk_by(|a, b| a.starts_with('|') == b.starts_with('|')) {
-            let text = &body[start..start + block.iter().map(|line| line.len()).sum::<usize>()];
-            start += text.len();
-            match block {
-                [names, rule, _, ..] if is_rule(rule) && names.len() + rule.len() <= MAX_CHARS => {
+        for text in blocks(body) {
+            let mut lines = text.split_inclusive('\n');
+            match std::array::from_fn(|_| lines.next()) {
+                [Some(names), Some(rule), Some(_)] if is_rule(rule) && names.len() + rule.len() <= MAX_CHARS => {
                     // A row means little without its columns' names.
                     let (header, rows) = text.split_at(names.len() + rule.len());
                     let splitter = TextSplitter::new((MAX_CHARS - header.len()).max(MAX_CHARS / 2));
@@ -123,11 +123,19 @@ impl<'a> Cutter<'a> {
     }
 
     fn push(&mut self, text: String) {
-        if !text.is_empty() {
-            let headings = Vec::from_iter(self.headings.iter().map(|(_, words)| *words));
-            let heading = (!headings.is_empty()).then(|| headings.join(" > "));
-            self.chunks.push(Chunk { heading, text, ..self.blank.clone() });
-            self.is_bare = false;
+        if text.is_empty() {
+            return;
+        }
+        let headings = self.headings.iter().map(|(_, words)| *words);
+        let heading = Some(Vec::from_iter(headings).join(" > ")).filter(|heading| !heading.is_empty());
+        let (is_crowded, is_bare) = (self.chunks.len() >= MAX_FINE_CHUNKS, std::mem::take(&mut self.is_bare));
+        let new_heading = heading.as_deref().filter(|_| is_bare).unwrap_or_default();
+        let has_room = |last: &Chunk| last.text.len() + new_heading.len() + text.len() < MAX_CHARS;
+        match self.chunks.last_mut() {
+            Some(last) if is_crowded && last.attachment == self.blank.attachment && has_room(last) => {
+                last.text.extend(["\n", new_heading, "\n", &text]);
+            }
+            _ => self.chunks.push(Chunk { heading, text, ..self.blank.clone() }),
         }
     }
 }
@@ -137,6 +145,16 @@ fn heading(line: &str) -> Option<(usize, &str)> {
     let words = line.trim_start_matches('#');
     let (level, words) = (line.len() - words.len(), words.strip_prefix(' ')?.trim());
     ((1..=6).contains(&level) && (1..=MAX_LABEL_BYTES).contains(&words.len())).then_some((level, words))
+}
+
+/// Each table, and each stretch of other lines.
+fn blocks(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let lines = text.split_inclusive('\n').take_while(|line| line.starts_with('|') == text.starts_with('|'));
+        let (block, rest) = text.split_at(lines.map(str::len).sum());
+        text = rest;
+        Some(block).filter(|block| !block.is_empty())
+    })
 }
 
 /// The line under a table's header.
@@ -202,6 +220,13 @@ mod tests {
         let (chunks, _) = chunks(&text(&[(None, &format!("{header}{}", rows.join("\n")))]));
         assert_eq!(Vec::from_iter(chunks.iter().flat_map(|it| it.text.strip_prefix(header).unwrap().lines())), rows);
         assert!(chunks.len() < 100, "{}", chunks.len());
+    }
+
+    #[test]
+    fn a_document_of_countless_tiny_sections_gives_a_bounded_number_of_chunks() {
+        let markdown = "# a\nb\n".repeat(3 * MAX_FINE_CHUNKS) + "# last\nwords";
+        let (chunks, _) = chunks(&text(&[(None, &markdown)]));
+        assert!(chunks.len() < MAX_FINE_CHUNKS + 500 && chunks.last().unwrap().text.ends_with("last\nwords"));
     }
 
     #[test]

@@ -71,7 +71,12 @@ impl Search {
 impl Shared {
     fn find(&self, request: &Request, reader: &dyn Fn() -> tidegate_engine::Result<Reader>) -> Result<Found> {
         let (semantic, query) = (self.enabled()?, Query::parse(&request.query)?);
-        let Some(snapshot) = self.index.read()?.filter(|_| !query.wanted.is_empty()) else {
+        let snapshot = self.index.read()?;
+        if snapshot.is_none() {
+            // Another process may have cleared it, and the stage would not know until the next change.
+            self.nudge.notify_one();
+        }
+        let Some(snapshot) = snapshot.filter(|_| !query.wanted.is_empty()) else {
             return Ok(Found { is_hybrid: semantic.is_some(), ..Found::default() });
         };
         let embedded =

@@ -1,7 +1,7 @@
 //! Decides when the stage runs: all the time under `serve`, and else when a command needs it.
 
 use std::{
-    sync::{Arc, atomic::Ordering},
+    sync::{Arc, Once, atomic::Ordering},
     time::{Duration, Instant},
 };
 
@@ -13,7 +13,7 @@ use tidegate_engine::{
 };
 use tidegate_model::lock;
 
-use crate::{Error, Progress, Result, Search, Shared, block_on};
+use crate::{Error, Progress, Result, Search, Shared, block_on, semantic::Semantic};
 
 /// Held by the `serve` that runs the stage.
 const SERVICE_TURN: &str = "search-service";
@@ -64,39 +64,47 @@ impl Shared {
             watched.cancel();
         }));
 
-        let outcome = self.index_text(&pause, work.retries).and_then(|()| {
-            let Some((semantic, snapshot)) =
-                semantic.as_ref().filter(|_| work.goal != Goal::Text).zip(self.index.read()?)
-            else {
-                return Ok(Turned::Done);
-            };
-            let (began, seq) = (Instant::now(), snapshot.position().seq);
-            let has_changes = || self.feed().is_ok_and(|reader| reader.last_seq().is_ok_and(|last| last > seq));
-            let has_other_work = || work.is_following && began.elapsed() > EMBEDDING_SLICE && has_changes();
-            match block_on(stop.run_until_cancelled(semantic.fill(&*snapshot, &self.progress, &pause, &has_other_work)))
-            {
-                None => Err(Error::Stopped),
-                Some(Ok(true)) => Ok(Turned::Done),
-                Some(Ok(false)) => Ok(Turned::Paused),
-                Some(Err(error)) => Ok(Turned::EmbeddingFailed(error.to_string())),
-            }
+        let embedder = semantic.as_deref().filter(|_| work.goal == Goal::TextAndVectors);
+        let outcome = self.index_text(&pause, work.retries).and_then(|()| match embedder {
+            Some(semantic) => self.embed(semantic, work, &pause, stop),
+            None => Ok(Turned::Done),
         });
         let outcome = match outcome {
             Err(Error::Stopped) if stop.is_cancelled() => return Err(Error::Stopped),
             Err(Error::Stopped) => Ok(Turned::Paused),
             outcome => outcome,
         };
-        let error = match &outcome {
-            Ok(Turned::EmbeddingFailed(error)) => Some(error.clone()),
-            Ok(_) if work.goal == Goal::Text && semantic.is_some() => {
-                Report::read(&self.data_dir).and_then(|it| it.error)
-            }
-            Ok(_) => None,
-            Err(error) => Some(error.to_string()),
+        let reported = match &outcome {
+            Ok(Turned::Done) if embedder.is_some() || semantic.is_none() => self.report(false, None),
+            Ok(Turned::EmbeddingFailed(error)) => self.report(true, Some(error.clone())),
+            Ok(_) => self.report_progress(false),
+            Err(error) => self.report(semantic.is_some(), Some(error.to_string())),
         };
-        let is_embedded = matches!(outcome, Ok(Turned::Done)) && work.goal != Goal::Text;
-        let reported = self.report(semantic.is_some() && !is_embedded, error);
         outcome.and_then(|turned| reported.map(|()| turned))
+    }
+
+    /// A step that is cut short could store a vector after the turn has ended, so only `stop` does that.
+    fn embed(
+        &self,
+        semantic: &Semantic,
+        work: Work,
+        pause: &CancellationToken,
+        stop: &CancellationToken,
+    ) -> Result<Turned> {
+        let Some(snapshot) = self.index.read()? else { return Ok(Turned::Done) };
+        let (began, seq, first_step) = (Instant::now(), snapshot.position().seq, Once::new());
+        let has_changes = || self.feed().is_ok_and(|reader| reader.last_seq().is_ok_and(|last| last > seq));
+        let may_go_on = || {
+            // The turn's last report says so, if reports cannot be written.
+            first_step.call_once(|| _ = self.report_progress(true));
+            !(work.is_following && began.elapsed() > EMBEDDING_SLICE && has_changes())
+        };
+        match block_on(stop.run_until_cancelled(semantic.fill(&*snapshot, &self.progress, pause, &may_go_on))) {
+            None => Err(Error::Stopped),
+            Some(Ok(true)) => Ok(Turned::Done),
+            Some(Ok(false)) => Ok(Turned::Paused),
+            Some(Err(error)) => Ok(Turned::EmbeddingFailed(error.to_string())),
+        }
     }
 
     /// Whether waiting for another process to reach `seq` is over: it is there, or it has failed.

@@ -73,13 +73,13 @@ impl Semantic {
         lock(&self.indexes).entry(tenant.into()).or_insert_with(open).clone()
     }
 
-    /// Embeds each passage that has no vector. Returns false if it paused first.
+    /// Embeds each passage that has no vector. Returns false if it paused first. It asks `may_go_on` before each step.
     pub async fn fill(
         &self,
         snapshot: &dyn Snapshot,
         progress: &Mutex<Progress>,
         pause: &CancellationToken,
-        has_other_work: &dyn Fn() -> bool,
+        may_go_on: &dyn Fn() -> bool,
     ) -> std::result::Result<bool, Box<dyn std::error::Error>> {
         // That may be a download.
         let Some(model) = pause.run_until_cancelled(self.embedder.prepare()).await.transpose()? else {
@@ -108,7 +108,7 @@ impl Semantic {
                 missing.sort_unstable_by_key(|key| places[key].address);
                 lock(progress).total += missing.len() as u64;
                 for keys in missing.chunks(PASSAGES_PER_STEP) {
-                    if pause.is_cancelled() || has_other_work() {
+                    if pause.is_cancelled() || !may_go_on() {
                         return Ok(false);
                     }
                     let texts = keys

@@ -14,7 +14,12 @@ use tidegate_engine::{
     At as Moment, CancellationToken, Reader, RecordQuery,
     indexing::{Counts, Report},
 };
-use tidegate_model::{Timestamp, id::RecordId, lock, record::Record};
+use tidegate_model::{
+    Timestamp,
+    id::{RecordId, digest},
+    lock,
+    record::Record,
+};
 use tokio::task::JoinHandle;
 
 use crate::{
@@ -22,7 +27,7 @@ use crate::{
     chunk::chunks,
     error::{At, catching_damage},
     index::{Document, Group, Position, Snapshot, Writer},
-    text::{Attempts, kind},
+    text::{Attempts, TextKey, kind},
 };
 
 /// Each page is read from a snapshot of the store that ends at once.
@@ -34,6 +39,8 @@ const FIRST_COMMIT: Duration = Duration::from_secs(1);
 const SLOWEST_COMMIT: Duration = Duration::from_secs(16);
 /// The writer's queue is in memory, and only a commit waits for it.
 const MAX_UNCOMMITTED_BYTES: usize = 64 << 20;
+/// Indexing takes several times a text's size in memory.
+const LARGE_BYTES: usize = 4 << 20;
 /// Why a record has no text, if that may pass. It is found by name, and tried again.
 const UNAVAILABLE: &str = "unavailable";
 
@@ -76,7 +83,7 @@ impl Position {
 /// As of this time, each record is as the feed last told of it.
 const NEWEST: Timestamp = Timestamp(i64::MAX);
 
-pub fn document(record: Record, text: &Text, no_text: Option<&str>) -> Document {
+fn document(record: Record, text: &Text, no_text: Option<&str>) -> Document {
     let (chunks, empty) = chunks(text);
     let Record { id, version, tenant, connection_id: connection, access, content_hash: hash, source_meta, .. } = record;
     Document {
@@ -92,6 +99,8 @@ pub fn document(record: Record, text: &Text, no_text: Option<&str>) -> Document 
 
 enum Step {
     Put(Box<Document>),
+    /// Its text is cached, and too large to be held beside others'.
+    PutLarge(Box<Record>),
     Remove(RecordId),
     Pass,
 }
@@ -163,6 +172,7 @@ impl Shared {
     /// A retry that fails again changes nothing, and is not logged again.
     async fn prepare(&self, record: Record, attempts: &Attempts, is_retry: bool) -> Result<Step> {
         Ok(Step::Put(Box::new(match self.texts.get(&record, Some(attempts)).await {
+            Ok(text) if text.bytes() > LARGE_BYTES => return Ok(Step::PutLarge(record.into())),
             Ok(text) => document(record, &text, text.no_text.as_ref().map(kind)),
             Err(Error::Unavailable(_)) if is_retry => return Ok(Step::Pass),
             Err(error @ Error::Unavailable(_)) => {
@@ -181,6 +191,13 @@ impl Shared {
         let report =
             Report { seq: position.seq, is_listing: position.listed_to.is_some(), is_embedding, error, connections };
         report.write(&self.data_dir).at(&self.folder)
+    }
+
+    /// Vectors that were missing still are, and a model's failure stands, until the model has had a whole turn.
+    pub(crate) fn report_progress(&self, has_new_passages: bool) -> Result<()> {
+        let last = Report::read(&self.data_dir).unwrap_or_default();
+        let is_embedding = lock(&self.setup).semantic.is_some() && (has_new_passages || last.is_embedding);
+        self.report(is_embedding, last.error.filter(|_| is_embedding))
     }
 
     /// Drops the cached text that no indexed record uses.
@@ -282,10 +299,11 @@ impl Line {
     fn write(&mut self, step: Step) -> Result<()> {
         match step {
             Step::Put(document) => {
-                let bytes = document.chunks.iter().map(|chunk| chunk.text.len() + document.path.len()).sum::<usize>();
+                let bytes = document.chunks.iter().map(|chunk| chunk.text.len() + 256).sum::<usize>();
                 *self.uncommitted_bytes.get_or_insert(0) += bytes;
                 self.writer.put(*document)?;
             }
+            Step::PutLarge(record) => self.write_large(*record)?,
             Step::Remove(id) => {
                 self.uncommitted_bytes.get_or_insert(0);
                 self.writer.remove(id);
@@ -295,13 +313,29 @@ impl Line {
         Ok(())
     }
 
+    /// It may kill the process as well as a parser may, and is watched in the same way until it is committed.
+    fn write_large(&mut self, record: Record) -> Result<()> {
+        let (attempts, key) =
+            (self.attempts.clone(), TextKey(digest(&[record.id.0.as_bytes(), record.content_hash.0.as_bytes()])));
+        let text = block_on(self.shared.texts.get(&record, None))?;
+        let index = async {
+            self.write(Step::Put(document(record.clone(), &text, None).into()))?;
+            self.commit()
+        };
+        block_on(attempts.watch(key, index))?.unwrap_or_else(|| {
+            tracing::warn!(
+                tenant = record.tenant,
+                "{} is indexed by name alone, since the process kept dying of it",
+                record.id
+            );
+            self.write(Step::Put(document(record, &Text::default(), Some("stopped")).into()))
+        })
+    }
+
     fn commit(&mut self) -> Result<()> {
         if self.uncommitted_bytes.take().is_some() || self.written != self.committed {
             self.writer.commit(self.written)?;
-            let is_embedding = lock(&self.shared.setup).semantic.is_some();
-            // A model's failure stands until the model is tried again.
-            let error = Report::read(&self.shared.data_dir).and_then(|report| report.error).filter(|_| is_embedding);
-            self.shared.report(is_embedding, error)?;
+            self.shared.report_progress(true)?;
             (self.committed, self.patience) = (self.written, (self.patience * 2).min(SLOWEST_COMMIT));
         }
         self.commit_at = Instant::now() + self.patience;

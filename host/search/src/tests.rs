@@ -64,10 +64,14 @@ async fn upload_for_ida(mirror: &Mirror, number: usize) -> Record {
     mirror.reader(&[]).unwrap().record(id, At::Now).unwrap().unwrap()
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_person_who_may_read_10_of_100_000_matching_documents_gets_those_10() {
+#[test]
+fn a_person_who_may_read_10_of_100_000_matching_documents_gets_those_10() {
+    tokio::runtime::Runtime::new().unwrap().block_on(check_10_of_100_000(&OpenAi::start()));
+}
+
+async fn check_10_of_100_000(api: &OpenAi) {
     const DIMENSIONS: usize = 8;
-    let (folder, api) = (tempfile::tempdir().unwrap(), OpenAi::start());
+    let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(openai::KEY_VARIABLE), openai::key()).unwrap();
     let text = format!("{}dimensions = {DIMENSIONS}", api.config(openai::SMALL).replace("key_env", "key_file"));
     let config = Draft::parse(&text, folder.path()).finish().unwrap();

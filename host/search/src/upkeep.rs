@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs};
 
 use tidegate_engine::{
-    indexing::{Derived, DerivedError, Report},
+    indexing::{Derived, DerivedError},
     upkeep::Patience,
 };
 use tidegate_model::{id::RecordId, lock};
@@ -52,8 +52,7 @@ impl Shared {
             other => other?,
         }
         self.drop_unused(self.index.read()?.as_deref(), true)?;
-        let Some(Report { is_embedding, error, .. }) = Report::read(&self.data_dir) else { return Ok(()) };
-        self.report(is_embedding, error)
+        if self.folder.exists() { self.report_progress(false) } else { Ok(()) }
     }
 
     /// An index that is being built has yet to claim most of what is cached.

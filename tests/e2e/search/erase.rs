@@ -74,7 +74,7 @@ fn nothing_of_any_version_is_left_whether_search_is_on_or_off() {
         mirror.store(&["erase", &id], 0);
         assert_eq!((mirror.terms_among(&SECRETS), mirror.cached().len()), (Vec::new(), 1));
         assert_eq!(["Vb3Jm8", "Yt5Rw2", "kept"].map(|text| mirror.has_vector(text)), [false, false, true]);
-        SECRETS.iter().for_each(|secret| assert_eq!(mirror.files_with(secret), [PathBuf::new(); 0]));
+        SECRETS.iter().for_each(|secret| assert_eq!(mirror.files_with(secret), Vec::<PathBuf>::new()));
         mirror.configure(&tenant.config(""));
         assert_eq!(mirror.finds("kept Zq7Kx9"), "a.txt b.txt c.txt d.txt");
     }
@@ -97,5 +97,5 @@ fn an_erasure_in_the_middle_of_serves_indexing_leaves_nothing_and_costs_nothing_
     assert_eq!(api.fresh_hits("txt&limit=1000", &format!("aad_oid:{}", ida().id)).len(), 600);
     served.stop();
     assert_eq!((mirror.terms_among(&SECRETS), mirror.cached().len()), (Vec::new(), 600));
-    SECRETS.iter().for_each(|secret| assert_eq!(mirror.files_with(secret), [PathBuf::new(); 0]));
+    SECRETS.iter().for_each(|secret| assert_eq!(mirror.files_with(secret), Vec::<PathBuf>::new()));
 }

@@ -153,3 +153,10 @@ fn content_that_cannot_be_read_holds_up_nothing_and_is_indexed_once_it_is_mended
     fs::write(pack, sound).unwrap();
     assert_eq!(mirror.finds("merger"), "a.txt b.txt");
 }
+
+#[test]
+fn a_very_large_document_is_indexed_to_its_end() {
+    let large = format!("# Part\n{}\n", "-".repeat(900)).repeat(5000) + "# End\nfinale";
+    let mirror = library(&[("a.txt", "finale"), ("large.md", &large), ("z.txt", "finale")]).synced("");
+    assert_eq!(mirror.finds("finale"), "a.txt large.md z.txt");
+}

@@ -10,7 +10,8 @@ use crate::harness::{Mirror, Mode, Tenant, count};
 #[test]
 fn bad_content_is_fetched_again_with_no_new_version() {
     let cut = |pack: &Path| fs::File::options().write(true).open(pack).unwrap().set_len(3).unwrap();
-    let damages: [(&dyn Fn(&Path), _, _); 3] = [
+    type Damage<'a> = &'a dyn Fn(&Path);
+    let damages: [(Damage, _, _); 3] = [
         (&|pack| corrupt(pack, "b.txt"), "does not match its hash", 1),
         (&cut, "cut short", 2),
         (&|pack| fs::remove_file(pack).unwrap(), "is missing", 2),

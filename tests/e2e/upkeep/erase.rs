@@ -14,7 +14,7 @@ const TEXT: &str = "Yt5Rw2Confidential";
 
 #[track_caller]
 fn assert_gone(mirror: &Mirror, texts: &[&str]) {
-    texts.iter().for_each(|text| assert_eq!(mirror.files_with(text), [PathBuf::new(); 0], "{text}"));
+    texts.iter().for_each(|text| assert_eq!(mirror.files_with(text), Vec::<PathBuf>::new(), "{text}"));
 }
 
 #[test]
@@ -49,8 +49,12 @@ fn no_file_holds_any_version_of_an_erased_document_while_serve_runs() {
     let key = mirror.admin_key();
     let served = mirror.serve();
     let seq = served.get("/v1/records?limit=1", &key).json()["seq"].as_u64().unwrap();
+    assert!(served.get(&format!("/v1/search?q={NAME}&wait=60"), &key).text().contains(&id));
+    let stem = NAME.trim_end_matches('e');
+    assert_eq!(mirror.terms_among(&[stem]).len(), 1);
     assert_eq!(mirror.store(&["erase", &id], 0)["ids"], Value::from([id.as_str()]));
     assert_gone(&mirror, &traces);
+    assert_eq!(mirror.terms_among(&[stem]), [""; 0]);
     served.get(&format!("/v1/records/{id}/content?version=9"), &key).is(404);
     assert_eq!(
         Vec::from_iter(mirror.feed(seq).iter().map(|it| (it["op"].clone(), it["id"].clone()))),

@@ -8,6 +8,7 @@ mod prune;
 
 use std::{
     fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -45,7 +46,9 @@ impl Mirror {
 
     /// The files in the data folder that hold `text`.
     pub fn files_with(&self, text: &str) -> Vec<PathBuf> {
-        let holds = |file: &PathBuf| memchr::memmem::find(&fs::read(file).unwrap(), text.as_bytes()).is_some();
+        // A running `serve` replaces the search index's files as it goes.
+        let read = |file: &PathBuf| fs::read(file).inspect_err(|error| assert_eq!(error.kind(), ErrorKind::NotFound));
+        let holds = |file: &PathBuf| read(file).is_ok_and(|it| memchr::memmem::find(&it, text.as_bytes()).is_some());
         files(&self.file(".tidegate")).into_iter().filter(holds).collect()
     }
 

@@ -97,7 +97,9 @@ fn tenant(config: &Config, mirror: &Mirror, asked: Option<String>) -> anyhow::Re
 
 /// The file that a passage is from, and where in it.
 pub fn source(passage: &Passage) -> String {
-    let position = passage.position.as_ref().filter(|it| !matches!(it, Position::Message(_))).map(Position::to_string);
+    // A mail has one message, and its `Message-ID` tells a person nothing.
+    let is_telling = |position: &&Position| !matches!(position, Position::Message(id) if id.contains('@'));
+    let position = passage.position.as_ref().filter(is_telling).map(Position::to_string);
     let parts = [Some(passage.path.clone()), passage.attachment.clone(), position];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }

@@ -53,6 +53,12 @@ impl Text {
         parts
     }
 
+    /// The size of its text and its attachments' text.
+    pub(crate) fn bytes(&self) -> usize {
+        let own = self.sections.iter().map(|section| section.markdown.len());
+        own.chain(self.attachments.iter().map(|(_, attached)| attached.bytes())).sum()
+    }
+
     pub fn outcomes(&self) -> Vec<Outcome> {
         let outcome = |(attachment, text): (_, &Text)| Outcome {
             attachment,

@@ -28,6 +28,31 @@ use crate::{
 
 /// How deep messages may lie within messages.
 const MAX_DEPTH: usize = 8;
+/// Once a record has given this much text, its further attachments are not read. Each may unpack to far more than its size.
+const MAX_TEXT_BYTES: usize = if cfg!(test) { 100 } else { 256 << 20 };
+
+/// How far the reading of one record has come.
+#[derive(Clone, Copy)]
+struct Reading<'a> {
+    tenant: &'a str,
+    depth: usize,
+    text_bytes: usize,
+}
+
+impl<'a> Reading<'a> {
+    fn of(record: &'a Record) -> Reading<'a> {
+        Reading { tenant: &record.tenant, depth: 0, text_bytes: 0 }
+    }
+
+    /// Of the attachments of a file with this text.
+    fn within(self, text: &Text) -> Reading<'a> {
+        Reading { depth: self.depth + 1, ..self }.after(text)
+    }
+
+    fn after(self, text: &Text) -> Reading<'a> {
+        Reading { text_bytes: self.text_bytes + text.bytes(), ..self }
+    }
+}
 
 pub struct Texts {
     mirror: Mirror,
@@ -55,13 +80,19 @@ impl File {
     }
 
     /// Where no byte need be read to know the outcome, that is the error.
-    fn plan(&self, tenant: &str, depth: usize) -> std::result::Result<(Recipe, TextKey), NoText> {
+    fn plan(&self, Reading { tenant, depth, text_bytes }: Reading) -> std::result::Result<(Recipe, TextKey), NoText> {
         let recipe = Extractor::recipe(&self.name, &self.media_type)?;
         if self.size > MAX_BYTES {
             return Err(NoText::TooLarge(MAX_BYTES));
         }
         if depth > MAX_DEPTH {
             return Err(NoText::Stopped(format!("reads attachments at most {MAX_DEPTH} messages deep")));
+        }
+        if text_bytes > MAX_TEXT_BYTES {
+            return Err(NoText::Stopped(format!(
+                "reads no more attachments after {} MiB of text",
+                MAX_TEXT_BYTES >> 20
+            )));
         }
         let key = TextKey::new(tenant, self.hash, &recipe);
         Ok((recipe, key))
@@ -87,17 +118,19 @@ impl Texts {
 
     /// `None` if that would take an extraction.
     pub fn cached(&self, record: &Record) -> Option<Text> {
-        self.look_up(&record.tenant, &File::of_record(record), 0)
+        self.look_up(&File::of_record(record), Reading::of(record))
     }
 
-    fn look_up(&self, tenant: &str, file: &File, depth: usize) -> Option<Text> {
-        let key = match file.plan(tenant, depth) {
+    fn look_up(&self, file: &File, reading: Reading) -> Option<Text> {
+        let key = match file.plan(reading) {
             Ok((_, key)) => key,
             Err(reason) => return Some(reason.into()),
         };
         let (mut text, attachments) = open(key, self.cache.get(key)?);
+        let mut reading = reading.within(&text);
         for file in attachments {
-            let attached = self.look_up(tenant, &file, depth + 1)?;
+            let attached = self.look_up(&file, reading)?;
+            reading = reading.after(&attached);
             text.attachments.push((file.name, attached));
         }
         Some(text)
@@ -114,24 +147,17 @@ impl Texts {
             self.mirror.content(record).map_err(unavailable)?.try_collect().await.map_err(unavailable)?;
         let bytes = Bytes::from(parts.concat());
         drop(parts);
-        self.make(&record.tenant, &File::of_record(record), bytes, 0, attempts).await
+        self.make(&File::of_record(record), bytes, Reading::of(record), attempts).await
     }
 
-    async fn make(
-        &self,
-        tenant: &str,
-        file: &File,
-        bytes: Bytes,
-        depth: usize,
-        attempts: Option<&Attempts>,
-    ) -> Result<Text> {
-        let (recipe, key) = match file.plan(tenant, depth) {
+    async fn make(&self, file: &File, bytes: Bytes, reading: Reading<'_>, attempts: Option<&Attempts>) -> Result<Text> {
+        let (recipe, key) = match file.plan(reading) {
             Ok(plan) => plan,
             Err(reason) => return Ok(reason.into()),
         };
         let turn = self.turn_of(key);
         let _turn = turn.lock().await;
-        if let Some(text) = self.look_up(tenant, file, depth) {
+        if let Some(text) = self.look_up(file, reading) {
             return Ok(text);
         }
         let (entry, contents) = match self.extract(key, &recipe, bytes, attempts).await? {
@@ -145,8 +171,10 @@ impl Texts {
             self.cache.put(key, &entry)?;
         }
         let (mut text, files) = open(key, entry);
+        let mut reading = reading.within(&text);
         for (file, content) in files.into_iter().zip(contents) {
-            let attached = Box::pin(self.make(tenant, &file, content.bytes, depth + 1, attempts)).await?;
+            let attached = Box::pin(self.make(&file, content.bytes, reading, attempts)).await?;
+            reading = reading.after(&attached);
             text.attachments.push((file.name, attached));
         }
         Ok(text)
@@ -177,5 +205,34 @@ impl Texts {
             Ok(Err(NoText::Stopped(reason)))
         };
         attempts.watch(key, extraction).await?.unwrap_or_else(given_up).map_err(unavailable)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidegate_engine::Sandbox;
+    use tidegate_model::text::Section;
+
+    use super::*;
+
+    #[test]
+    fn many_copies_of_an_attachment_give_a_bounded_text_and_the_rest_say_why_they_have_none() {
+        let folder = tempfile::tempdir().unwrap();
+        let extractor = Extractor::new(Sandbox::new(folder.path()).unwrap(), &[]);
+        let texts = Texts::new(Mirror::open(folder.path()).unwrap(), extractor, Cache::new(folder.path()));
+        let reading = Reading { tenant: "default", depth: 0, text_bytes: 0 };
+        let cached = |name: &str, attachments| {
+            let hash = ContentHash(blake3::hash(name.as_bytes()));
+            let file = File { name: name.into(), media_type: String::new(), hash, size: 1 };
+            let sections = vec![Section { position: None, markdown: "x".repeat(MAX_TEXT_BYTES / 2) }];
+            texts
+                .cache
+                .put(file.plan(reading).unwrap().1, &Ok(Extracted { title: None, sections, attachments }))
+                .unwrap();
+            file
+        };
+        let mail = cached("mail.eml", (0..4).map(|_| cached("copy.txt", Vec::new())).collect());
+        let outcomes = texts.look_up(&mail, reading).unwrap().outcomes();
+        assert_eq!(Vec::from_iter(outcomes.iter().map(|it| it.reason.is_some())), [false, false, false, true, true]);
     }
 }

@@ -69,7 +69,7 @@ impl Writer for EmbeddedWriter {
         let path = &path[path.ceil_char_boundary(path.len().saturating_sub(MAX_PATH_BYTES))..];
         let mut passages = Vec::with_capacity(chunks.len());
         for chunk in chunks {
-            let mut passage = TantivyDocument::new();
+            let mut passage = TantivyDocument::with_capacity(2 * chunk.text.len() + path.len() + 256);
             passage.add_bytes(FIELDS.record, id.0.as_bytes());
             passage.add_text(FIELDS.name, path);
             chunk.title.iter().chain(&chunk.attachment).for_each(|name| passage.add_text(FIELDS.name, name));
