@@ -1,5 +1,6 @@
 //! The heavy format guest: PDF and office documents, through docling.
 
+mod floats;
 mod office;
 mod pdf;
 mod sheets;

@@ -1,5 +1,6 @@
 //! JSON records, as lists of fields.
 
+use mail_parser::DateTime;
 use serde_json::{Deserializer, Value};
 use tidegate_format_kit::{Extraction, plain};
 
@@ -61,7 +62,7 @@ fn item(name: &str, value: &Value, depth: usize, markdown: &mut String) {
         Value::Array(values) if !values.iter().any(is_nested) => {
             values.iter().map(scalar).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("; ")
         }
-        _ => scalar(value),
+        _ => time(name, value).unwrap_or_else(|| scalar(value)),
     };
     if text.is_empty() {
         markdown.push('\n');
@@ -73,6 +74,20 @@ fn item(name: &str, value: &Value, depth: usize, markdown: &mut String) {
     } else {
         markdown.extend([" ", &text.replace('\n', &format!("\n{indent}  ")), "\n"]);
     }
+}
+
+/// The Salesforce connector writes dates as microseconds since 1970, by which nobody would search. A number of that
+/// size is taken for one if it falls exactly on a midnight, or if its field is named like a time.
+fn time(name: &str, value: &Value) -> Option<String> {
+    const SECOND: i64 = 1_000_000;
+    const DAY: i64 = 86_400 * SECOND;
+    let micros = value.as_i64().filter(|micros| (3650 * DAY..100_000 * DAY).contains(micros))?;
+    let written = DateTime::from_timestamp(micros / SECOND).to_rfc3339();
+    if micros % DAY == 0 {
+        return Some(written[.."YYYY-MM-DD".len()].into());
+    }
+    let is_named = ["Date", "Time", "stamp"].iter().any(|ending| name.trim_end_matches("__c").ends_with(ending));
+    Some(written).filter(|_| is_named)
 }
 
 fn scalar(value: &Value) -> String {
