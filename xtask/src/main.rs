@@ -71,8 +71,7 @@ fn lint() -> Result<()> {
         run(plain_cargo().current_dir(workspace).args(["fmt", "--all", "--check"]))?;
     }
     run(host_cargo("clippy").arg("--all-targets").args(STRICTLY))?;
-    let minimal = ["check", "--package", "tidegate", "--no-default-features", "--features", "minimal"];
-    run(plain_cargo().current_dir(root()).args(minimal))?;
+    run(host_cargo("clippy").args(["--no-default-features", "--features", "tidegate/minimal"]).args(STRICTLY))?;
     run(native_cargo(&guests, &target_dir, "clippy")?.args(["--workspace", "--all-targets"]).args(STRICTLY))?;
     run(wasm_cargo(&guests, &target_dir, "clippy")?.arg("--workspace").args(STRICTLY))?;
     run(formats.native_cargo("clippy")?.arg("--all-targets").args(STRICTLY))?;
