@@ -21,6 +21,7 @@ Examples:
   tidegate search renewal --tenant acme --as ida@acme.example --limit 3 --json
 
 Words are ranked. A \"phrase in quotes\" must be there, and a -word or -\"phrase\" must not.
+Put a query that has either in single quotes, so that the shell passes it on whole.
 It first indexes what has changed, which takes a while the first time.";
 
 /// Find passages that a person may read
