@@ -10,7 +10,9 @@ mod error;
 mod shelf;
 mod upkeep;
 
-pub use blobs::{Blob, Blobs, DamagedPack, EarlierHolds, Hold, Holds, PackBuilder, PackList, Packer, Spool, Use, sync_folder};
+pub use blobs::{
+    Blob, Blobs, DamagedPack, EarlierHolds, Hold, Holds, PackBuilder, PackList, Packer, Spool, Use, sync_folder,
+};
 pub use embedded::{EmbeddedStore, RowsFile};
 pub use error::StoreError;
 pub use shelf::{ShelfWrites, Shelved};
