@@ -145,7 +145,8 @@ impl VectorIndex for Pgvector {
         Box::pin(async move {
             let client = self.pool.take().await?;
             for table in self.tables(&client).await? {
-                client.batch_execute(&format!("VACUUM FULL {table}")).await?;
+                // This copies only the live rows. `VACUUM FULL` also keeps those that any open transaction could see.
+                client.batch_execute(&format!("ALTER TABLE {table} ALTER key TYPE bigint USING key + 0")).await?;
             }
             client.give_back();
             Ok(())

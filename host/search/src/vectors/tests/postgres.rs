@@ -59,3 +59,15 @@ fn a_dropped_connection_is_made_again() {
         assert_eq!(index.missing(MODEL, keys(0..2)).await.unwrap(), keys([1]));
     });
 }
+
+#[test]
+fn another_sessions_open_transaction_keeps_no_erased_vector() {
+    let place = Place::pgvector();
+    run(async {
+        let url = place.database.as_ref().unwrap().url();
+        let (session, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
+        tokio::spawn(connection);
+        session.batch_execute("BEGIN; SELECT txid_current()").await.unwrap();
+        suite::an_erased_vector_is_in_no_file(&place).await;
+    });
+}
