@@ -1,6 +1,10 @@
 //! Identifiers.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
@@ -88,6 +92,38 @@ pub fn digest(parts: &[&[u8]]) -> u128 {
     let mut bytes = [0; 16];
     hasher.finalize_xof().fill(&mut bytes);
     u128::from_be_bytes(bytes)
+}
+
+/// A digest of a value. It may differ between releases, so a mismatch must cost no more than needless work.
+pub(crate) fn digest_of(value: &impl Hash) -> u128 {
+    let mut bytes = Gather::default();
+    value.hash(&mut bytes);
+    bytes.digest()
+}
+
+/// Collects what `Hash` writes, for a digest that is hard to collide.
+pub(crate) struct Gather(Vec<u8>);
+
+impl Default for Gather {
+    fn default() -> Gather {
+        Gather(Vec::with_capacity(512))
+    }
+}
+
+impl Gather {
+    pub fn digest(&self) -> u128 {
+        digest(&[&self.0])
+    }
+}
+
+impl Hasher for Gather {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.digest() as u64
+    }
 }
 
 /// The BLAKE3 of a document's bytes: hex in JSON, bytes in the store.

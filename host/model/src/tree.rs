@@ -8,11 +8,13 @@ use std::{
     sync::Arc,
 };
 
+use percent_encoding::percent_decode_str;
+
 use crate::{
     Principal, Timestamp,
     access::Access,
     effective::{Effective, Withheld},
-    id::{FeedId, RecordId},
+    id::{FeedId, Gather, RecordId},
     rows::{FeedRow, Item, Policy, Presence},
 };
 
@@ -73,6 +75,8 @@ pub struct Placement {
     pub path: String,
     pub source_url: Option<String>,
     pub url_follows: bool,
+    /// For a container whose URL follows its parent's, the length of the URL that the whole chain starts from.
+    url_root: Option<usize>,
     /// Every ancestor is known, so `path` is whole.
     pub rooted: bool,
     /// It or an ancestor is gone from the source.
@@ -198,9 +202,11 @@ impl Tree {
             _ => access.clone(),
         };
         let (source_url, url_follows) = source_url(item, parent);
+        let url_root = parent.filter(|_| url_follows && item.body.is_none());
         Placement {
             source_url,
             url_follows,
+            url_root: url_root.and_then(|parent| parent.url_root.or(parent.source_url.as_ref().map(String::len))),
             path: match parent {
                 Some(parent) if !parent.path.is_empty() => [&parent.path, "/", &item.name].concat(),
                 _ => item.name.clone(),
@@ -241,36 +247,32 @@ impl Tree {
 /// Sources whose URLs spell out the path do not report the new URLs beneath a renamed folder.
 fn source_url(item: &Item, parent: Option<&Placement>) -> (Option<String>, bool) {
     let own = item.meta.source_url.as_deref();
-    match own.and_then(|url| url.rsplit_once('/')).zip(parent.and_then(|parent| parent.source_url.as_deref())) {
-        Some(((folder, name), base)) if item.url_follows || folder == base => (Some([base, "/", name].concat()), true),
-        _ => (own.map(str::to_owned), item.url_follows),
-    }
+    let followed = || {
+        let (own, parent) = (own?, parent?);
+        let ((folder, name), base) = (own.rsplit_once('/')?, parent.source_url.as_deref()?);
+        // It was listed while a folder above it had a name or place that the rows never had, or no longer have.
+        let is_outdated = || {
+            let lies_under = |top: &str| own.strip_prefix(top).is_some_and(|rest| rest.starts_with('/'));
+            parent.url_root.is_some_and(|length| lies_under(&base[..length]))
+                && !lies_under(base)
+                && percent_decode_str(name).eq(item.name.bytes())
+        };
+        (item.url_follows || folder == base || is_outdated()).then(|| [base, "/", name].concat())
+    };
+    followed().map_or_else(|| (own.map(str::to_owned), item.url_follows), |url| (Some(url), true))
 }
 
 impl Placement {
     /// A digest of what a child's placement is made from. A change of algorithm costs a needless walk, no more.
     pub fn legacy(&self, item: &Item, policy: &Policy) -> u128 {
         use std::hash::Hash;
-        let mut bytes = Gather(Vec::with_capacity(512));
+        let mut bytes = Gather::default();
         (&self.path, &self.source_url, self.rooted, &self.hidden, self.disturbed, &self.access).hash(&mut bytes);
         (item.is_tombstoned(), matches!(item.presence, Presence::Tombstoned { cascade: Some(_) })).hash(&mut bytes);
         if item.emits_children {
             // No feed claims such children, so a change of feed or policy reaches them only from here.
             (self.confirmed, format!("{policy:?}")).hash(&mut bytes);
         }
-        crate::id::digest(&[&bytes.0])
-    }
-}
-
-/// Collects what `Hash` writes, for a digest that is hard to collide.
-struct Gather(Vec<u8>);
-
-impl std::hash::Hasher for Gather {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        crate::id::digest(&[&self.0]) as u64
+        bytes.digest()
     }
 }

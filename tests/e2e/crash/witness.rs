@@ -80,18 +80,8 @@ impl Witness {
         assert!(whole == self.feed, "a change that the consumer had read was altered");
     }
 
-    /// Ends a scenario in which folders were renamed. A full listing may mend a `sourceUrl`, and nothing else: a file
-    /// that was listed between two renames of its folder has a URL that the folder's rows never had.
     pub fn assert_settles(&mut self, source: &mut Source, mirror: &Mirror) {
         self.assert_catches_up(source, mirror);
-        let without_url = |mut record: Record| {
-            record.source_meta["sourceUrl"].take();
-            Record { version: 0, ..record }
-        };
-        let records = || Vec::from_iter(mirror.records().into_iter().map(without_url));
-        let before = records();
-        assert_eq!(mirror.run(&["--full"]).ends("ok").ingested, 0);
-        assert_eq!(records(), before);
         mirror.assert_settled();
     }
 

@@ -77,6 +77,7 @@ impl Ledger {
                 lane,
                 token: random(),
                 filter: Filter::new(&policy.filters)?,
+                filters: policy.filters.clone(),
                 documents_before: row.tally.documents.saturating_sub(row.tally.held),
                 stats: Default::default(),
                 clock,

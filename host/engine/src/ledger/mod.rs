@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 pub use lease::is_live;
 pub use settle::Burial;
 use tidegate_model::{
+    config::Filters,
     filter::Filter,
     id::{ConnectionId, FeedId, Namespace},
     lock,
@@ -36,6 +37,8 @@ pub struct Ledger {
     pub token: u64,
     pub clock: Clock,
     pub filter: Filter,
+    /// What `filter` was made from.
+    filters: Filters,
     /// How many documents readers could have seen when the lease began.
     documents_before: u64,
     stats: Mutex<Stats>,
@@ -68,7 +71,10 @@ impl Ledger {
         let transaction = store.write()?;
         let before = transaction.rows().connection(self.connection)?.filter(|row| row.holds(self.token));
         let before = before.ok_or_else(|| Error::LeaseLost(self.name.clone()))?;
-        let (result, stats) = carry_out(transaction, before, &self.clock, &self.filter, change)?;
+        // A run in the other lane may have begun under a newer config, and had every item derived afresh.
+        let newer = (before.policy.filters != self.filters).then(|| Filter::new(&before.policy.filters)).transpose()?;
+        let filter = newer.as_ref().unwrap_or(&self.filter);
+        let (result, stats) = carry_out(transaction, before, &self.clock, filter, change)?;
         *lock(&self.stats) += stats;
         Ok(result)
     }

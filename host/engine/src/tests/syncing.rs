@@ -19,7 +19,7 @@ fn ida() -> Access {
     only([email("ida")])
 }
 
-fn gate(source: &Scripted) -> (Arc<Notify>, Arc<Notify>) {
+pub(super) fn gate(source: &Scripted) -> (Arc<Notify>, Arc<Notify>) {
     source.script().gate.insert(Default::default()).clone()
 }
 

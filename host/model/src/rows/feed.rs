@@ -28,6 +28,9 @@ pub struct FeedRow {
     /// A full listing that was asked for before this time may lack something that the source will not report.
     #[serde(default)]
     pub doubted_at: Timestamp,
+    /// Since its last full listing began, one of its items has had an unknown ancestor.
+    #[serde(default)]
+    pub has_orphans: bool,
     /// The source or the scope no longer has this feed. The row goes once its items have met the guard.
     pub retired: bool,
 

@@ -69,7 +69,7 @@ pub struct Item {
     pub erased: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Meta {
     #[serde(skip_serializing_if = "is_default")]
@@ -236,6 +236,9 @@ pub struct Published {
     /// The row's metadata has moved on, so the whole version is in the history.
     #[serde(default, skip_serializing_if = "is_default")]
     pub archived: bool,
+    /// A digest of the archived version's metadata, to which the row's may return before another version is made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub archived_meta: Option<u128>,
 }
 
 impl Item {

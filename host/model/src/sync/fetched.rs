@@ -153,7 +153,9 @@ impl Item {
     }
 
     fn take_access(&mut self, answer: &Result<Access, Failure>, seen: Seen) -> Option<Failure> {
-        if self.reread_from.is_none() || seen.asked_at < self.read_at {
+        // It has moved, or got permissions of its own, since the question.
+        let is_overtaken = self.access == Access::Deferred && seen.asked_at < self.disturbed_at;
+        if self.reread_from.is_none() || seen.asked_at < self.read_at || is_overtaken {
             return None;
         }
         let failure = match answer {

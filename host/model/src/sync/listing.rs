@@ -60,6 +60,11 @@ impl Batch {
                         let reason = "the connector removed a record that another connection mirrors; it stays";
                         refused.push((Some((id, external_id.clone())), reason.into()));
                     }
+                    // A removal cannot be passed down through a container that was never listed.
+                    let may_hold_others = self.rows.item(id).is_none_or(|item| item.body.is_none());
+                    if let Some(feed) = self.feed_mut(feed) {
+                        feed.relist |= feed.has_orphans && may_hold_others;
+                    }
                     self.remove(feed, id);
                 }
             }

@@ -48,6 +48,7 @@ impl FeedRow {
             swept: None,
             relist: false,
             doubted_at: Timestamp::default(),
+            has_orphans: false,
             retired: false,
             cursor_at: None,
             confirmed_at: None,
@@ -102,6 +103,7 @@ impl FeedRow {
             self.pass += 1;
             self.baseline = self.documents + self.missing;
             self.stage = Stage::Listing { full: cursor.is_none() };
+            self.has_orphans &= cursor.is_some();
             self.relist &= cursor.is_some() || asked_at < self.doubted_at;
         }
         self.set_forbidden(None);

@@ -8,7 +8,7 @@ use crate::{
     access::Access,
     effective::{Effective, Withheld},
     filter::Filter,
-    id::RecordId,
+    id::{RecordId, digest_of},
     rows::{ChangeRow, Item, Op, Presence, Published, Refusal, Skip, SkipKind, Standing},
     tree::{Placement, Tree},
 };
@@ -112,6 +112,11 @@ impl Batch {
             let item = Arc::make_mut(item);
             (item.meta.source_url, item.url_follows) = (url.0.clone(), url.1);
         }
+        if !placement.rooted && item.presence == Presence::Present {
+            item.claims
+                .iter()
+                .for_each(|feed| self.feed_mut(*feed).into_iter().for_each(|feed| feed.has_orphans = true));
+        }
         let before = self.loaded.item(id);
         let has_new_meta = before.is_some_and(|before| before.meta != item.meta);
         let access = tree.access(item, &placement);
@@ -150,9 +155,11 @@ impl Batch {
         }
         if op.is_some() || has_new_meta {
             let former = before.and_then(Item::inline_version);
-            self.writes.history.extend(former.map(|version| (id, version)));
             let item = Arc::make_mut(item);
-            item.published.iter_mut().for_each(|published| published.archived = true);
+            if let Some((published, former)) = item.published.as_mut().zip(former) {
+                (published.archived, published.archived_meta) = (true, op.is_none().then(|| digest_of(&former.meta)));
+                self.writes.history.push((id, former));
+            }
             op.into_iter().for_each(|op| self.add_version(id, item, op, &placement.path, &access));
         }
     }
@@ -172,6 +179,7 @@ impl Batch {
                 size: content.size,
                 access: access.clone(),
                 archived: false,
+                archived_meta: None,
             }),
             None => last.map(|last| Published {
                 number,
@@ -179,6 +187,7 @@ impl Batch {
                 op,
                 access: Withheld::Deleted.into(),
                 archived: false,
+                archived_meta: None,
                 ..last.clone()
             }),
         };
@@ -194,7 +203,10 @@ fn change(item: &Item, has_new_meta: bool, path: &str, access: &Effective) -> Op
         (None, Some(_)) => Some(Op::Upsert),
         (Some(last), Some(content)) if last.hash != content.hash => Some(Op::Upsert),
         (Some(last), _) if !last.access.is_equivalent(access) => Some(Op::Access),
-        (Some(last), _) => (has_new_meta || last.archived || last.path != path).then_some(Op::Metadata),
+        (Some(last), _) => {
+            let differs = if last.archived { last.archived_meta != Some(digest_of(&item.meta)) } else { has_new_meta };
+            (differs || last.path != path).then_some(Op::Metadata)
+        }
     }
 }
 

@@ -43,6 +43,7 @@ impl Batch {
             hash: hash_of_nothing(),
             size: 0,
             access: Withheld::Deleted.into(),
+            archived_meta: None,
             ..*published
         });
         let presence = Presence::Tombstoned { cascade: None };
