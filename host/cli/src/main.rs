@@ -58,8 +58,8 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
+    tidegate_engine::fit_allocator();
     let arguments = Arguments::parse();
-    tidegate_engine::fit_allocator(matches!(&arguments.command, Command::Connector(command) if command.is_run()));
     output::log::start(arguments.log_format, arguments.verbose, matches!(arguments.command, Command::Serve(_)));
     let mut out = Out::new(arguments.json);
     let outcome = run(arguments, &mut out);

@@ -9,11 +9,10 @@ fn is_capped() -> bool {
     getrlimit(Resource::As).current.is_some()
 }
 
-/// Call this before the process starts a thread. Threads that mostly take turns are better off with one arena even
-/// without a cap, since each arena keeps what was freed in it.
-pub fn fit_allocator(threads_take_turns: bool) {
+/// Call this before the process starts a thread.
+pub fn fit_allocator() {
     #[cfg(target_env = "gnu")]
-    if threads_take_turns || is_capped() {
+    if is_capped() {
         // SAFETY: it only sets a parameter, under the allocator's own lock.
         #[expect(unsafe_code)]
         unsafe {

@@ -49,10 +49,6 @@ enum Command {
 }
 
 impl Connector {
-    pub fn is_run(&self) -> bool {
-        matches!(self.command, Command::Run(_))
-    }
-
     pub async fn run(self, file: &ConfigFile, out: &mut Out) -> anyhow::Result<Exit> {
         match self.command {
             Command::Ls(command) => command.run(file, out).await,
