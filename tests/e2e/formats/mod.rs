@@ -4,7 +4,10 @@ mod newer;
 mod sample;
 mod story;
 
-use std::{env, path::Path};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use tidegate_sim::Kind;
 
@@ -30,9 +33,18 @@ fn assert_opens_whole_and_syncs_on(stem: &Path) {
     mirror.serve().get("/v1/records", &sample.token).is(200);
 }
 
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/store").join(name)
+}
+
 #[test]
 fn a_store_of_format_1_opens_whole_and_a_sync_goes_on_from_it() {
-    assert_opens_whole_and_syncs_on(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/store/format-1"));
+    assert_opens_whole_and_syncs_on(&fixture("format-1"));
+}
+
+#[test]
+fn a_store_of_format_2_opens_whole_and_a_sync_goes_on_from_it() {
+    assert_opens_whole_and_syncs_on(&fixture("format-2"));
 }
 
 /// `TIDEGATE_SAMPLE_STORE=PATH` keeps it, as the fixture of a new format.
