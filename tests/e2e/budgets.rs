@@ -4,7 +4,8 @@ use tidegate_sim::{Content, Kind, workload};
 
 use crate::harness::{Mirror, Mode, Outcome, Tenant, count, wait_until};
 
-const MEMORY_LIMIT_KB: u64 = 100_000;
+/// Beyond the pages of the binary itself, of which a debug build maps tens of megabytes.
+const MEMORY_LIMIT_KB: u64 = 70_000;
 
 /// The peak that a finished child reports starts from its parent's, so the kernel's own high-water
 /// mark is read while it runs.
@@ -16,9 +17,10 @@ pub fn run_within_memory_limit(mirror: &Mirror) -> Outcome {
     let mut peak = 0;
     wait_until("the run ends", || {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-        let mark =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-        peak = mark.unwrap_or(peak);
+        let field = |name| -> Option<u64> {
+            status.lines().find_map(|line| line.strip_prefix(name)?.trim_end_matches("kB").trim().parse().ok())
+        };
+        peak = field("VmHWM:").zip(field("RssFile:")).map_or(peak, |(mark, files)| mark.saturating_sub(files));
         child.try_wait().unwrap().is_some()
     });
     assert!((1..MEMORY_LIMIT_KB).contains(&peak), "the peak was {peak} kB");
@@ -61,7 +63,7 @@ fn two_thousand_files_take_4100_requests_by_item() {
 }
 
 #[test]
-fn a_file_three_times_the_memory_limit_is_streamed() {
+fn a_file_four_times_the_memory_limit_is_streamed() {
     let tenant = Tenant::new(Mode::PerItem, [""; 0]);
     let content = Content::Generated { seed: 1, size: 300 << 20 };
     tenant.documents.put("film.mp4", content.clone());
